@@ -1,0 +1,62 @@
+"""Pretrained image networks behind one interface: pixels in, a feature map out."""
+
+from typing import Any
+
+import timm
+import torch
+import torchvision
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+
+from cropcap.errors import CropcapError
+from cropcap.settings import BackboneSpec
+
+
+class Backbone(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: BackboneSpec, frozen: bool = True) -> None:
+        super().__init__()
+        self.spec, self.frozen = spec, frozen
+        # Cached features must not depend on the run's seed, so random weights get a seed of their own.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            try:
+                self.network, self.channels = _build(spec)
+            except (OSError, RuntimeError) as error:
+                raise CropcapError(
+                    f"Cannot load the backbone {spec.name!r}: {error}\nIts weights download on first use. "
+                    "Without a network, copy ~/.cache/huggingface/hub (for AlexNet, ~/.cache/torch/hub) "
+                    "from a machine that has run this profile."
+                ) from error
+        config = getattr(self.network, "pretrained_cfg", {})
+        for name, default in (("mean", IMAGENET_DEFAULT_MEAN), ("std", IMAGENET_DEFAULT_STD)):
+            self.register_buffer(
+                name, torch.tensor(config.get(name, default)).view(3, 1, 1), persistent=False
+            )
+        self.requires_grad_(not frozen)
+        self.train(not frozen)
+
+    def train(self, mode: bool = True) -> "Backbone":
+        return super().train(mode and not self.frozen)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """[B, 3, size, size] in 0..1 -> [B, H, W, channels]."""
+        maps = self.network((pixels - self.mean) / self.std)
+        return (maps[0] if isinstance(maps, list) else maps).permute(0, 2, 3, 1)
+
+
+def _build(spec: BackboneSpec) -> tuple[nn.Module, int]:
+    if spec.name == "tiny":
+        return nn.Sequential(nn.Conv2d(3, 16, 4, 4), nn.ReLU(), nn.Conv2d(16, 32, 2, 2), nn.ReLU()), 32
+    if spec.name == "alexnet":
+        return torchvision.models.alexnet(weights="DEFAULT" if spec.pretrained else None).features, 256
+    is_transformer = spec.name.startswith("vit")
+    options: dict[str, Any] = {"img_size": spec.size} if is_transformer else {}
+    network: Any = timm.create_model(
+        spec.name, pretrained=spec.pretrained, features_only=True, out_indices=(spec.layer,), **options
+    )
+    if is_transformer:
+        network.norm = True  # end with the model's own last LayerNorm
+    return network, network.feature_info.channels()[0]

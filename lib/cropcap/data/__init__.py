@@ -1,0 +1,1 @@
+"""Photos, data set readers, drawn scenes and the feature cache."""

@@ -1,0 +1,89 @@
+"""COCO captions (Chen et al., 2015) through pycocotools, and COCO's format for results."""
+
+import contextlib
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pycocotools.coco import COCO
+
+from cropcap.data.examples import Captioned, Dataset, captioned, gather, split_by_name
+from cropcap.data.folders import Download
+from cropcap.errors import CropcapError
+from cropcap.files import reading, write_json
+
+KARPATHY = "dataset_coco.json"
+_KARPATHY_SPLITS = {"train": "train", "restval": "train", "val": "validation", "test": "test"}
+
+
+class _Entry(NamedTuple):
+    image_id: int
+    file_name: str
+    captions: list[str]
+
+
+def open_coco(folder: Path) -> Download:
+    return Download(folder, "Download COCO with: cropcap fetch coco --data DATA_FOLDER")
+
+
+def read_coco(folder: Path) -> Dataset[Captioned]:
+    """Karpathy's splits if `dataset_coco.json` is there.
+
+    Otherwise COCO's training photos train, and its validation photos are halved into validation and test.
+    With no training annotations, the validation photos are split 60/20/20.
+    """
+    download = open_coco(folder)
+    year = "2014" if download.find("captions_val2014.json") else "2017"
+    held_out = _read_annotations(download.require(f"captions_val{year}.json"))
+    training_path = download.find(f"captions_train{year}.json")
+    training = _read_annotations(training_path) if training_path else []
+
+    if karpathy := download.find(KARPATHY):
+        with reading(karpathy, "Karpathy's list of images, each with a cocoid and a split") as text:
+            splits = {
+                image["cocoid"]: _KARPATHY_SPLITS[image["split"]] for image in json.loads(text)["images"]
+            }
+    else:
+        share = 0.5 if training else 0.2
+        splits = {entry.image_id: split_by_name(entry.file_name, share, share) for entry in held_out}
+        splits |= {entry.image_id: "train" for entry in training}
+
+    entries = [entry for entry in training + held_out if entry.image_id in splits]
+    photos = download.photos([entry.file_name for entry in entries])
+    found = (
+        (splits[entry.image_id], captioned(photo, entry.captions, entry.image_id))
+        for entry, photo in zip(entries, photos, strict=True)
+    )
+    return gather("COCO (Karpathy splits)" if karpathy else "COCO", folder, found)
+
+
+def export_results(path: Path, examples: Sequence[Captioned], captions: Sequence[str]) -> None:
+    """Write captions in COCO's results format, and check that pycocotools' `loadRes` takes the file."""
+    pairs = zip(examples, captions, strict=True)
+    write_json(path, [{"image_id": example.image_id, "caption": caption} for example, caption in pairs])
+    truth = _index(
+        {"info": {}, "images": [{"id": example.image_id} for example in examples], "annotations": []}
+    )
+    with contextlib.redirect_stdout(io.StringIO()):
+        loaded = truth.loadRes(json.loads(path.read_text(encoding="utf-8")))
+    if len(loaded.getImgIds()) != len(examples):
+        raise CropcapError(f"{path}: some photos share an image id.")
+
+
+def _index(annotations: dict[str, Any]) -> COCO:
+    coco = COCO()
+    coco.dataset = annotations  # type: ignore[assignment]
+    with contextlib.redirect_stdout(io.StringIO()):  # it prints timings
+        coco.createIndex()
+    return coco
+
+
+def _read_annotations(path: Path) -> list[_Entry]:
+    with reading(path, "COCO caption annotations") as text:
+        coco: Any = _index(json.loads(text))
+        return [
+            _Entry(image["id"], image["file_name"], [note["caption"] for note in coco.imgToAnns[image["id"]]])
+            for image in coco.dataset["images"]
+        ]

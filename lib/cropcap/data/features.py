@@ -1,0 +1,39 @@
+"""The two cached views of a photo: its pixels, and the backbone's map of it."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from torch import Tensor
+
+from cropcap.backbones import Backbone
+from cropcap.data.cache import Rows, cached_rows
+from cropcap.data.photos import Photo, load_pixels, to_unit_range
+from cropcap.devices import mixed_precision, pick_device
+from cropcap.fingerprints import code_fingerprint
+from cropcap.pooling import pool_maps
+from cropcap.settings import BackboneSpec
+
+
+@lru_cache(maxsize=2)
+def frozen_backbone(spec: BackboneSpec) -> Backbone:
+    return Backbone(spec).to(pick_device())
+
+
+def compute_maps(photos: Sequence[Photo], spec: BackboneSpec, grid: int | None = None) -> Tensor:
+    """One backbone pass per photo: [B, H, W, C] in float16, pooled to grid x grid if asked."""
+    device = pick_device()
+    pixels = to_unit_range(load_pixels(photos, spec.size).to(device))
+    with mixed_precision(device):
+        maps = frozen_backbone(spec)(pixels).float()
+    return (pool_maps(maps, grid) if grid else maps).half()
+
+
+def feature_maps(photos: Sequence[Photo], spec: BackboneSpec, grid: int | None = None) -> Rows:
+    recipe = [spec, grid, code_fingerprint(compute_maps)]
+    return cached_rows("feature maps", recipe, photos, lambda some: compute_maps(some, spec, grid))
+
+
+def square_pixels(photos: Sequence[Photo], size: int) -> Rows:
+    """[N, size, size, 3] uint8."""
+    recipe = [size, code_fingerprint(load_pixels)]
+    return cached_rows("pixels", recipe, photos, lambda some: load_pixels(some, size), batch=64)

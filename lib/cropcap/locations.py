@@ -1,0 +1,25 @@
+"""Where runs, the cache and the notebooks are."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    return (
+        Path(os.environ.get("CROPCAP_CACHE") or platformdirs.user_cache_dir("cropcap")).expanduser().resolve()
+    )
+
+
+def default_run_folder(profile: str) -> Path:
+    """`runs/PROFILE`, beside the notebook folders when called from inside one."""
+    here = Path.cwd()
+    top = here.parent if here.name in ("notebooks", "data_prep") else here
+    return Path(os.environ.get("CROPCAP_RUNS") or top / "runs") / profile
+
+
+def workbook_folder() -> Path:
+    """The folder that holds `notebooks` and `data_prep`: inside an installed wheel, or the checkout."""
+    package = Path(__file__).parent
+    return package / "workbook" if (package / "workbook").is_dir() else package.parents[1]

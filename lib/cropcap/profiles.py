@@ -1,0 +1,166 @@
+"""The four sizes of the workbook, and `--set name=value` on top of them."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from dataclasses import Field, fields, is_dataclass, replace
+from typing import Any, get_args
+
+from cropcap.errors import CropcapError
+from cropcap.settings import (
+    AgentSettings,
+    BackboneSpec,
+    CaptionerSettings,
+    DataSettings,
+    DistilSettings,
+    FbnSettings,
+    PlantedSettings,
+    Profile,
+    Schedule,
+    ScstSettings,
+    VfnSettings,
+)
+
+_FEW = Schedule(steps=6, batch=4, lr=1e-3, checks=2)
+_RESNET = "resnet18.a1_in1k"
+_DINO = "vit_small_patch14_dinov2.lvd142m"
+
+SMOKE = Profile(
+    name="smoke",
+    data=DataSettings("scenes", scenes=40),
+    vfn=VfnSettings(BackboneSpec("tiny", 24), _FEW, width=16),
+    distil=DistilSettings(BackboneSpec("tiny", 48), _FEW, windows=4, width=16),
+    agent=AgentSettings(_FEW, features=16, width=16, max_steps=12),
+    captioner=CaptionerSettings(BackboneSpec("tiny", 48), _FEW, grid=3, width=16, min_count=1, max_phrases=5),
+    fbn=FbnSettings(_FEW, width=16),
+    scst=ScstSettings(_FEW, anneal_steps=1),
+    planted=PlantedSettings("red", "blue", _FEW, _FEW),
+)
+
+DEMO = Profile(
+    name="demo",
+    data=DataSettings("scenes", scenes=1000),
+    vfn=VfnSettings(BackboneSpec(_RESNET, 64, layer=-2), Schedule(300, 16, 1e-3), bins=4, width=64),
+    distil=DistilSettings(BackboneSpec(_RESNET, 160, layer=-2), Schedule(600, 32, 3e-3), width=128),
+    agent=AgentSettings(Schedule(700, 96, 2e-3), features=96, width=96),
+    captioner=CaptionerSettings(
+        BackboneSpec(_RESNET, 160, layer=-2),
+        Schedule(500, 12, 4e-3, checks=4),
+        grid=5,
+        width=96,
+        dropout=0.1,
+        max_phrases=5,
+        max_words=5,
+    ),
+    fbn=FbnSettings(Schedule(400, 64, 3e-3, checks=4), width=64, dropout=0.1),
+    scst=ScstSettings(Schedule(60, 32, 2e-4, checks=2), anneal_steps=6),
+    planted=PlantedSettings(
+        "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(100, 32, 1e-3, checks=2)
+    ),
+)
+
+LAPTOP = Profile(
+    name="laptop",
+    data=DataSettings("real"),
+    vfn=VfnSettings(BackboneSpec(_DINO, 112), Schedule(400, 32, 3e-4, weight_decay=0.1), bins=2),
+    distil=DistilSettings(BackboneSpec(_DINO, 224), Schedule(1500, 32, 2e-3, weight_decay=0.1)),
+    agent=AgentSettings(Schedule(1500, 128, 1e-3)),
+    captioner=CaptionerSettings(BackboneSpec(_DINO, 224), Schedule(2000, 24, 2e-3, weight_decay=0.05)),
+    fbn=FbnSettings(Schedule(1000, 128, 3e-3), width=128, dropout=0.2),
+    scst=ScstSettings(Schedule(300, 50, 5e-5, checks=5), anneal_steps=15),
+    planted=PlantedSettings(
+        "dog", "cat", Schedule(80, 50, 1e-3, checks=1), Schedule(150, 50, 3e-4, checks=3)
+    ),
+)
+
+# The papers give no step count for A2-RL or the captioner: see docs/deviations.md.
+PAPER = Profile(
+    name="paper",
+    data=DataSettings("real", captions="coco", finished="ava"),
+    vfn=VfnSettings(
+        BackboneSpec("alexnet", 227),
+        Schedule(15_000, 7, 1e-3, cosine=False),
+        tune_backbone=True,
+        bins=6,
+        width=1000,
+    ),
+    distil=DistilSettings(BackboneSpec("alexnet", 454), Schedule(15_000, 64, 1e-3)),
+    agent=AgentSettings(
+        Schedule(20_000, 32, 5e-4, optimizer="rmsprop", cosine=False),
+        observe="pixels",
+        features=1000,
+        width=1024,
+    ),
+    captioner=CaptionerSettings(
+        BackboneSpec("vgg16.tv_in1k", 224, layer=-2),
+        Schedule(100_000, 13, 1e-3, cosine=False, checks=20),
+        grid=14,
+        feedback_share=0.08,
+    ),
+    fbn=FbnSettings(Schedule(5_000, 256, 1e-3, cosine=False)),
+    scst=ScstSettings(Schedule(7_000, 50, 1e-6, cosine=False), anneal_steps=700),
+    planted=PlantedSettings("dog", "cat", Schedule(200, 50, 1e-3, checks=1), Schedule(500, 50, 1e-4)),
+)
+
+PROFILES = {profile.name: profile for profile in (SMOKE, DEMO, LAPTOP, PAPER)}
+
+
+def get_profile(name: str, overrides: Iterable[str] = ()) -> Profile:
+    """The named profile, with each `"agent.gamma=0.9"` in `overrides` applied."""
+    if name not in PROFILES:
+        raise CropcapError(f"Unknown profile {name!r}. Choose from: {', '.join(PROFILES)}.")
+    profile = PROFILES[name]
+    valid = list(flatten(profile))
+    for override in overrides:
+        setting, equals, text = (part.strip() for part in override.partition("="))
+        if setting not in valid:
+            close = "".join(
+                f" Did you mean {match}?" for match in difflib.get_close_matches(setting, valid, 1)
+            )
+            raise CropcapError(f"Unknown setting {setting!r}.{close} Valid names: {', '.join(valid)}.")
+        if not equals:
+            raise CropcapError(f"{override!r} has no value. Write {setting}=VALUE.")
+        profile = _with_value(profile, setting.split("."), text, setting)
+    return profile
+
+
+def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
+    """Dotted name -> value, for everything that `--set` can change."""
+    flat: dict[str, Any] = {}
+    for item in fields(settings):
+        value = getattr(settings, item.name)
+        if is_dataclass(value):
+            flat |= flatten(value, f"{prefix}{item.name}.")
+        elif prefix or item.name != "name":
+            flat[prefix + item.name] = value
+    return flat
+
+
+def _with_value(settings: Any, path: list[str], text: str, setting: str) -> Any:
+    head, *rest = path
+    if rest:
+        return replace(settings, **{head: _with_value(getattr(settings, head), rest, text, setting)})
+    item = next(item for item in fields(settings) if item.name == head)
+    return replace(settings, **{head: _parse(item, text, setting)})
+
+
+def _parse(item: Field[Any], text: str, setting: str) -> Any:
+    if item.type is str:
+        return text
+    if item.type not in (int, float):
+        choices = {"true": True, "false": False} if item.type is bool else {c: c for c in get_args(item.type)}
+        if text.lower() not in choices:
+            raise CropcapError(f"{setting} cannot be {text!r}. Choose from: {', '.join(choices)}.")
+        return choices[text.lower()]
+
+    low, high = item.metadata.get("range", (math.ulp(0), math.inf))
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    whole = item.type is int
+    if not (math.isfinite(number) and low <= number <= high and (number.is_integer() or not whole)):
+        bounds = f"from {low}" if "range" in item.metadata else "above 0"
+        bounds += f" to {high}" if high < math.inf else ""
+        raise CropcapError(f"{setting} cannot be {text!r}. Give a {'whole ' * whole}number {bounds}.")
+    return int(number) if whole else number

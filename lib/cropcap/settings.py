@@ -1,0 +1,132 @@
+"""Every setting of the workbook, with its meaning. `profiles` gives them their values."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+def within(default: float, low: float, high: float = float("inf")) -> Any:
+    """A number with its own valid range. Any other number must be above zero."""
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch: int  # per process
+    lr: float
+    optimizer: Literal["adam", "rmsprop"] = "adam"
+    weight_decay: float = within(0.0, 0)
+    cosine: bool = True  # warm up briefly, then decay the learning rate to zero
+    checks: int = 10  # times to validate and to save a point to resume from
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    name: str  # a timm model, "alexnet", or "tiny" (random, for tests)
+    size: int  # side of the square input, in pixels
+    layer: int = within(-1, -8, 64)  # which of timm's feature maps
+    pretrained: bool = True
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    source: Literal["scenes", "real"]
+    scenes: int = within(1200, 24)  # drawn scenes of each kind
+    captions: Literal["flickr8k", "coco"] = "flickr8k"
+    finished: str = "unsplash"  # the folder of well-composed photos, inside the data folder
+
+
+@dataclass(frozen=True)
+class VfnSettings:
+    backbone: BackboneSpec  # sees one pixel crop at a time
+    train: Schedule  # a batch counts photos; each gives 14 pairs
+    tune_backbone: bool = False
+    bins: int = 3  # the backbone's map is pooled to bins x bins
+    width: int = 256
+    margin: float = 1.0
+
+
+@dataclass(frozen=True)
+class DistilSettings:
+    backbone: BackboneSpec  # makes the shared map, once per photo
+    train: Schedule
+    windows: int = within(24, 2)  # scored by the pixel VFN for each training photo
+    width: int = 256
+
+
+@dataclass(frozen=True)
+class RewardSettings:
+    step_cost: float = within(0.001, 0)  # times the step's number
+    aspect_penalty: float = within(5.0, 0)
+    min_aspect: float = 0.5  # width / height, in pixels
+    max_aspect: float = 2.0
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    train: Schedule  # a batch counts parallel episodes
+    observe: Literal["map", "pixels"] = "map"  # the reward's scorer looks the same way
+    features: int = 128  # for each of the whole photo and the window
+    width: int = 128
+    recurrent: bool = True
+    reward: RewardSettings = RewardSettings()
+    gamma: float = within(0.99, 0, 1)
+    entropy_weight: float = within(0.05, 0)
+    value_weight: float = within(0.5, 0)
+    unroll: int = 10  # t_max: steps between updates
+    max_steps: int = 50  # T_max: steps before an episode is cut off
+
+
+@dataclass(frozen=True)
+class CaptionerSettings:
+    backbone: BackboneSpec
+    train: Schedule  # a batch counts photos, each with all its captions
+    grid: int = 6  # the map is pooled to grid x grid regions
+    width: int = 256
+    dropout: float = within(0.3, 0, 0.9)
+    min_count: int = 5  # rarer words become the unknown token
+    max_phrases: int = 8
+    max_words: int = 7  # in a phrase
+    beams: int = 3
+    feedback_share: float = within(0.2, 0.01, 0.9)  # of training photos, kept from likelihood training
+
+
+@dataclass(frozen=True)
+class FbnSettings:
+    train: Schedule
+    width: int = 256
+    dropout: float = within(0.3, 0, 0.9)
+    use_mistake_type: bool = True
+    use_feedback: bool = True
+
+
+@dataclass(frozen=True)
+class ScstSettings:
+    train: Schedule
+    anneal_steps: int = 20  # steps before one more phrase passes from likelihood to policy gradient
+    feedback_weight: float = within(0.3, 0)  # lambda_f
+
+
+@dataclass(frozen=True)
+class PlantedSettings:
+    """An error taught to the captioner on purpose, for feedback to remove."""
+
+    right: str
+    wrong: str
+    plant: Schedule
+    cure: Schedule
+    share: float = within(0.7, 0, 1)  # of the captions with the right word, those that get the wrong one
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    data: DataSettings
+    vfn: VfnSettings
+    distil: DistilSettings
+    agent: AgentSettings
+    captioner: CaptionerSettings
+    fbn: FbnSettings
+    scst: ScstSettings
+    planted: PlantedSettings
+    seed: int = within(0, 0, 2**31)
