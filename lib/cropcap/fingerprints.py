@@ -16,7 +16,19 @@ from typing import Any
 from torch import Tensor
 
 # What these hold reaches a fingerprint as values, or does not affect what is trained.
-_NOT_TRAINING_CODE = {"cropcap.runs", "cropcap.settings", "cropcap.errors", "cropcap.files"}
+_NOT_TRAINING_CODE = {
+    f"cropcap.{name}"
+    for name in (
+        "runs",
+        "settings",
+        "errors",
+        "files",
+        "progress",
+        "locations",
+        "data.sources",
+        "data.examples",
+    )
+}
 
 
 def fingerprint(value: Any) -> str:

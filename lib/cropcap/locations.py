@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+NOTEBOOK_FOLDERS = ("data_prep", "notebooks")  # in the order that they run
+
 
 def cache_folder() -> Path:
     return (
@@ -15,7 +17,7 @@ def cache_folder() -> Path:
 def default_run_folder(profile: str) -> Path:
     """`runs/PROFILE`, beside the notebook folders when called from inside one."""
     here = Path.cwd()
-    top = here.parent if here.name in ("notebooks", "data_prep") else here
+    top = here.parent if here.name in NOTEBOOK_FOLDERS else here
     return Path(os.environ.get("CROPCAP_RUNS") or top / "runs") / profile
 
 

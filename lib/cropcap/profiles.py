@@ -40,9 +40,9 @@ SMOKE = Profile(
 DEMO = Profile(
     name="demo",
     data=DataSettings("scenes", scenes=1000),
-    vfn=VfnSettings(BackboneSpec(_RESNET, 64, layer=-2), Schedule(300, 16, 1e-3), bins=4, width=64),
-    distil=DistilSettings(BackboneSpec(_RESNET, 160, layer=-2), Schedule(600, 32, 3e-3), width=128),
-    agent=AgentSettings(Schedule(700, 96, 2e-3), features=96, width=96),
+    vfn=VfnSettings(BackboneSpec(_RESNET, 64, layer=-2), Schedule(100, 16, 1e-3), bins=4, width=64),
+    distil=DistilSettings(BackboneSpec(_RESNET, 160, layer=-2), Schedule(400, 32, 3e-3), width=128),
+    agent=AgentSettings(Schedule(900, 96, 2e-3), features=96, width=96),
     captioner=CaptionerSettings(
         BackboneSpec(_RESNET, 160, layer=-2),
         Schedule(500, 12, 4e-3, checks=4),
@@ -63,10 +63,10 @@ LAPTOP = Profile(
     name="laptop",
     data=DataSettings("real"),
     vfn=VfnSettings(BackboneSpec(_DINO, 112), Schedule(400, 32, 3e-4, weight_decay=0.1), bins=2),
-    distil=DistilSettings(BackboneSpec(_DINO, 224), Schedule(1500, 32, 2e-3, weight_decay=0.1)),
+    distil=DistilSettings(BackboneSpec(_DINO, 224), Schedule(300, 32, 1e-3, weight_decay=0.1)),
     agent=AgentSettings(Schedule(1500, 128, 1e-3)),
     captioner=CaptionerSettings(BackboneSpec(_DINO, 224), Schedule(2000, 24, 2e-3, weight_decay=0.05)),
-    fbn=FbnSettings(Schedule(1000, 128, 3e-3), width=128, dropout=0.2),
+    fbn=FbnSettings(Schedule(2000, 128, 3e-3), width=128, dropout=0.2),
     scst=ScstSettings(Schedule(300, 50, 5e-5, checks=5), anneal_steps=15),
     planted=PlantedSettings(
         "dog", "cat", Schedule(80, 50, 1e-3, checks=1), Schedule(150, 50, 3e-4, checks=3)
@@ -88,6 +88,7 @@ PAPER = Profile(
     agent=AgentSettings(
         Schedule(20_000, 32, 5e-4, optimizer="rmsprop", cosine=False),
         observe="pixels",
+        early_entropy=0.0,
         features=1000,
         width=1024,
     ),

@@ -47,6 +47,9 @@ class Run:
     retrain: bool = False
     notebook: str | None = None  # a notebook trains its own stages only; None trains whatever is asked for
     used: dict[str, str] = field(default_factory=dict)  # stage -> weights, for each stage opened so far
+    sections_used: set[str] = field(
+        default_factory=lambda: {"data", "seed"}
+    )  # of the profile, by those stages
     _memory: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def once(self, key: str, make: Callable[[], Value]) -> Value:
@@ -109,6 +112,7 @@ class Run:
             tensors, header = load_checkpoint(path)
             load_learned_state(model, tensors)
             self.used[stage] = header["weights"]
+            self.sections_used |= settings.keys() & vars(self.profile).keys()
             return Trained(header["weights"], model.eval(), header["curve"])
 
         return self.once(f"{stage} {fingerprint(recipe)}", open_stage)

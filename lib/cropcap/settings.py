@@ -72,7 +72,8 @@ class AgentSettings:
     reward: RewardSettings = RewardSettings()
     gamma: float = within(0.99, 0, 1)
     entropy_weight: float = within(0.05, 0)
-    value_weight: float = within(0.5, 0)
+    early_entropy: float = within(0.5, 0)  # extra entropy weight at first, gone halfway through training
+    value_weight: float = within(0.05, 0)
     unroll: int = 10  # t_max: steps between updates
     max_steps: int = 50  # T_max: steps before an episode is cut off
 

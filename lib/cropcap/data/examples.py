@@ -49,6 +49,10 @@ class Dataset(Generic[Item]):
     test: list[Item]
     skipped: list[str] = field(default_factory=list, compare=False)  # a file and a cause for each
 
+    @property
+    def all(self) -> list[Item]:
+        return self.train + self.validation + self.test
+
     def splits(self) -> dict[str, list[Item]]:
         return {split: getattr(self, split) for split in SPLITS}
 

@@ -1,0 +1,3 @@
+from cropcap.cli import main
+
+raise SystemExit(main())

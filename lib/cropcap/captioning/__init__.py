@@ -1,0 +1,1 @@
+"""The phrase-based captioner, Show-Attend-Tell, their metrics and their trainers."""

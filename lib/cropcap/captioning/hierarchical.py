@@ -1,0 +1,124 @@
+"""Ling and Fidler's captioner: a phrase RNN decides what comes next, and a word RNN words it."""
+
+import torch
+from torch import Tensor, nn
+
+from cropcap.captioning.layers import Attention, DeepOutput, Memory, mean_pooled, three_layers
+from cropcap.captioning.phrases import chunk
+from cropcap.captioning.vocabulary import PAD, START, STOP, Captions, Vocabulary
+from cropcap.devices import can_stop_early, rows_worth_computing
+from cropcap.settings import CaptionerSettings
+
+State = dict[str, Tensor]  # each [B * k, width], for k captions or beams per photo
+
+
+class PhraseCaptioner(nn.Module):
+    split = staticmethod(chunk)
+
+    def __init__(self, vocabulary: Vocabulary, channels: int, settings: CaptionerSettings) -> None:
+        super().__init__()
+        width, dropout = settings.width, settings.dropout
+        self.vocabulary, self.max_phrases, self.max_words = (
+            vocabulary,
+            settings.max_phrases,
+            settings.max_words,
+        )
+        self.word_vectors = nn.Embedding(len(vocabulary), width, padding_idx=PAD)
+        self.label_vectors = nn.Embedding(STOP + 1, width)
+        self.dropout = nn.Dropout(dropout)
+        self.attention = Attention(channels, width, 2 * width, dropout)
+        self.phrase_rnn = nn.LSTMCell(3 * width, width)
+        self.label_head = three_layers(width, width, STOP + 1, dropout)
+        self.word_start = three_layers(3 * width, width, 2 * width)
+        self.word_rnn = nn.LSTMCell(2 * width, width)
+        self.output = DeepOutput(width, len(vocabulary), dropout)
+        self.phrase_code = three_layers(width, width, width)
+
+    def begin(self, memory: Memory, per_photo: int) -> State:
+        context = memory.regions.mean(1).repeat_interleave(per_photo, 0)
+        empty = torch.zeros_like(context)
+        return {"h": empty, "cell": empty, "label": empty, "context": context, "code": empty}
+
+    def next_label(self, state: State) -> tuple[Tensor, State]:
+        """h_t = LSTM(h_{t-1}, l_{t-1}, c_{t-1}, e_{t-1}), and the log-probabilities of l_t."""
+        inputs = torch.cat([state["label"], state["context"], state["code"]], -1)
+        h, cell = self.phrase_rnn(inputs, (state["h"], state["cell"]))
+        return self.label_head(h).float().log_softmax(-1), state | {"h": h, "cell": cell}
+
+    def attend(self, memory: Memory, state: State, labels: Tensor) -> State:
+        """c_t = attention(h_t, l_t, a): the label decides where to look."""
+        label = self.label_vectors(labels)
+        context, weights = self.attention(memory, torch.cat([state["h"], label], -1))
+        return state | {"label": label, "context": context, "weights": weights}
+
+    def open_phrase(self, memory: Memory, state: State, labels: Tensor) -> State:
+        state = self.attend(memory, state, labels)
+        return state | self._start_words(state)
+
+    def next_word(self, memory: Memory, state: State, previous: Tensor) -> tuple[Tensor, State]:
+        features, state = self._step_words(state, previous)
+        return self.output(features).log_softmax(-1), state
+
+    def close_phrase(self, state: State, words: Tensor) -> State:
+        """e_t = MLP(mean of the phrase's word vectors)."""
+        return state | {"code": self._code(words)}
+
+    def forward(self, memory: Memory, captions: Captions) -> tuple[Tensor, Tensor]:
+        """The log-probability of each given phrase, label included [N, P], and its attention [N, P, L].
+
+        The place after the last phrase holds the log-probability of stopping, and later places 0.
+        """
+        count, places = captions.labels.shape
+        state, codes = self.begin(memory, count // len(memory.regions)), self._code(captions.words)
+        states, label_log_probs = [], []
+        for place, labels in enumerate(captions.labels.unbind(1)):
+            log_probs, state = self.next_label(state)
+            label_log_probs.append(log_probs.gather(1, labels[:, None])[:, 0])
+            state = self.attend(memory, state, labels) | {"code": codes[:, place]}
+            states.append(state)
+            if can_stop_early(labels == STOP):
+                break
+        phrases = {
+            name: torch.stack([s[name] for s in states], 1) for name in ("h", "label", "context", "weights")
+        }
+        weights = phrases.pop("weights")
+        # Given the phrase RNN's states, the word RNN runs on every phrase at once.
+        words = captions.words[:, : len(states)].flatten(0, 1)
+        word_log_probs = self._word_log_probs({name: v.flatten(0, 1) for name, v in phrases.items()}, words)
+        decided = captions.has_phrase.roll(1, 1)[:, : len(states)] | (
+            torch.arange(len(states), device=words.device) == 0
+        )
+        total = torch.stack(label_log_probs, 1) * decided + word_log_probs.view(count, -1)
+        spare = places - len(states)
+        return nn.functional.pad(total, (0, spare)), nn.functional.pad(weights, (0, 0, 0, spare))
+
+    def _code(self, words: Tensor) -> Tensor:
+        return self.phrase_code(mean_pooled(self.word_vectors, words))
+
+    def _start_words(self, state: State) -> State:
+        """h_{t,0} = MLP(h_t, l_t, c_t)."""
+        h, cell = self.word_start(torch.cat([state["h"], state["label"], state["context"]], -1)).chunk(2, -1)
+        return {"word h": h.tanh(), "word cell": cell, "context": state["context"]}
+
+    def _step_words(self, state: State, previous: Tensor) -> tuple[Tensor, State]:
+        """h_{t,i} = LSTM(h_{t,i-1}, c_t, w_{t,i}), and the deep output's input."""
+        inputs = torch.cat([state["context"], self.dropout(self.word_vectors(previous))], -1)
+        h, cell = self.word_rnn(inputs, (state["word h"], state["word cell"]))
+        return torch.cat([h, inputs], -1), state | {"word h": h, "word cell": cell}
+
+    def _word_log_probs(self, phrases: State, words: Tensor) -> Tensor:
+        """words [M, W + 1] -> the log-probability of each phrase's words [M]."""
+        rows = rows_worth_computing(words[:, 0] != PAD)
+        state = self._start_words({name: value[rows] for name, value in phrases.items()})
+        previous, steps = torch.full_like(rows, START), []
+        for column in words.unbind(1):
+            alive = rows_worth_computing(column[rows] != PAD)
+            if not len(alive):
+                break
+            rows, state = rows[alive], {name: value[alive] for name, value in state.items()}
+            features, state = self._step_words(state, previous[alive])
+            previous = column[rows]
+            steps.append((rows, features, previous))
+        rows, features, targets = (torch.cat(parts) for parts in zip(*steps, strict=True))
+        log_probs = self.output.log_probs(features, targets)
+        return log_probs.new_zeros(len(words)).index_add(0, rows, log_probs)

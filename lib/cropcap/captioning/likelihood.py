@@ -1,0 +1,42 @@
+"""Training a captioner by maximum likelihood."""
+
+from collections.abc import Callable, Sequence
+from itertools import cycle, islice
+
+import torch
+
+from cropcap.captioning.decoding import Captioner
+from cropcap.captioning.evaluation import Words
+from cropcap.captioning.vocabulary import PAD, Captions
+from cropcap.data.cache import Rows
+from cropcap.devices import pick_device
+from cropcap.settings import Schedule
+from cropcap.training import Curve, Job, Logs, Step, fit
+
+CAPTIONS_PER_PHOTO = 5
+
+
+def encode_for(model: Captioner, sentences: Sequence[Words]) -> Captions:
+    phrased = [model.split(words) for words in sentences]
+    return model.vocabulary.encode(phrased, model.max_phrases, model.max_words).to(pick_device())
+
+
+def train_likelihood(
+    model: Captioner,
+    maps: Rows,
+    references: Sequence[Sequence[Words]],
+    schedule: Schedule,
+    job: Job,
+    validate: Callable[[], float] | None = None,
+) -> Curve:
+    """A batch takes each photo with five captions, which share the work done on its map."""
+    per_photo = min(CAPTIONS_PER_PHOTO, max(map(len, references)))
+    captions = encode_for(model, [words for group in references for words in islice(cycle(group), per_photo)])
+
+    def loss(step: Step) -> Logs:
+        index = step.sample(len(maps))
+        batch = captions[(per_photo * index[:, None] + torch.arange(per_photo)).flatten()]
+        log_probs, _ = model(model.attention.remember(maps[index]), batch)
+        return {"loss": -log_probs.sum() / (batch.words != PAD).sum()}
+
+    return fit(model, loss, schedule, job, validate)

@@ -1,0 +1,1 @@
+"""The View Finding Network and the A2-RL agent."""

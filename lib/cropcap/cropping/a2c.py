@@ -1,0 +1,104 @@
+"""Batched advantage actor-critic, with n-step returns and an entropy bonus."""
+
+import torch
+from torch import Tensor, nn
+
+from cropcap.cropping.agent import Agent
+from cropcap.cropping.environment import GRID
+from cropcap.cropping.episodes import Rollout, State, first_state, judge, play, rewards_of, roll_out
+from cropcap.cropping.scorer import Scorer
+from cropcap.data.photos import Photo
+from cropcap.devices import pick_device
+from cropcap.settings import AgentSettings
+from cropcap.training import Curve, Job, Logs, Step, fit
+
+
+def n_step_returns(rewards: Tensor, last_value: Tensor, gamma: float) -> Tensor:
+    """R_t = r_t + gamma * R_{t+1}, starting from the critic's value of where the rollout stopped.
+
+    rewards [B, T] are zero after an episode's end, and so is its `last_value` [B].
+    """
+    returns = [last_value]
+    for reward in rewards.unbind(1)[::-1]:
+        returns.append(reward + gamma * returns[-1])
+    return torch.stack(returns[:0:-1], 1)
+
+
+def actor_critic_loss(rollout: Rollout, returns: Tensor, entropy_weight: float, value_weight: float) -> Logs:
+    def mean(values: Tensor) -> Tensor:  # over the steps that really happened
+        return (values * rollout.active).sum() / rollout.active.sum()
+
+    advantage = returns - rollout.values
+    taken = rollout.log_probs.gather(-1, rollout.actions[..., None]).squeeze(-1)
+    policy_loss = mean(-taken * advantage.detach())
+    value_loss = mean(advantage**2)
+    entropy = mean(-(rollout.log_probs.exp() * rollout.log_probs).sum(-1))
+    return {
+        "loss": policy_loss + value_weight * value_loss - entropy_weight * entropy,
+        "entropy": entropy,
+        "value loss": value_loss,
+        "explained variance": 1 - value_loss / mean((returns - mean(returns)) ** 2).clamp(min=1e-6),
+    }
+
+
+class _Episodes(nn.Module):
+    """The episodes in progress, as buffers, so that a checkpoint resumes in the middle of them."""
+
+    photo: Tensor
+
+    def __init__(self, count: int, width: int) -> None:
+        super().__init__()
+        self.width = width
+        state = first_state(count, width, pick_device())
+        self.register_buffer("photo", torch.zeros_like(state.t))
+        self.keep(state._replace(ended=~state.ended))
+
+    def keep(self, state: State) -> None:
+        for name, value in state._asdict().items():
+            self.register_buffer(name, value.detach())
+
+    def restart_ended(self, next_photos: Tensor) -> State:
+        """Ended episodes start again on a new photo, with the whole window and an empty memory."""
+        kept = State(*(self.get_buffer(name) for name in State._fields))
+        self.photo = torch.where(kept.ended, next_photos.to(self.photo.device, non_blocking=True), self.photo)
+        fresh = first_state(len(self.photo), self.width, self.photo.device)
+        ended = [kept.ended.view(-1, *[1] * (value.ndim - 1)) for value in kept]
+        return State(*map(torch.where, ended, fresh, kept))
+
+
+def train_agent(
+    agent: Agent,
+    scorer: Scorer,
+    train: list[Photo],
+    validation: list[Photo],
+    settings: AgentSettings,
+    job: Job,
+) -> Curve:
+    """The agent and the scorer must read the same views."""
+    views = agent.reader.views(train)
+    aspects = torch.tensor([photo.aspect for photo in train], device=pick_device())
+    episodes = _Episodes(settings.train.batch, agent.width)
+
+    def loss(step: Step) -> Logs:
+        state = episodes.restart_ended(step.sample(len(train)))
+        batch = views[episodes.photo]
+        seen = agent.look(batch)
+        rollout, state = roll_out(agent, seen, state, settings.unroll, settings.max_steps, "sampled")
+        episodes.keep(state)
+        with torch.no_grad():
+            # Actions do not depend on rewards, so all the windows are scored in one call.
+            scores = scorer(batch, rollout.windows / GRID)
+            rewards = rewards_of(rollout, scores, aspects[episodes.photo], settings.reward)
+            last_value = agent(seen, state.windows, state.memory)[1] * ~state.ended
+        returns = n_step_returns(rewards, last_value, settings.gamma)
+        # Most random moves lose reward, so an agent that stops exploring too soon learns only to stop.
+        early = settings.early_entropy * max(0, 1 - 2 * step.number / settings.train.steps)
+        logs = actor_critic_loss(rollout, returns, settings.entropy_weight + early, settings.value_weight)
+        return logs | {"reward per step": rewards.sum() / rollout.active.sum()}
+
+    def validate() -> float:
+        """How much better the scorer likes the final crop than the photo. No person's crop is involved."""
+        scores, _ = judge(play(agent, validation, settings), scorer, validation, settings.reward)
+        return (scores[:, -1] - scores[:, 0]).mean().item()
+
+    return fit(nn.ModuleList([agent, episodes]), loss, settings.train, job, validate)

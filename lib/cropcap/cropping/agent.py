@@ -1,0 +1,53 @@
+"""The A2-RL agent: the whole photo and the current window, through an LSTM, to an actor and a critic."""
+
+import torch
+from torch import Tensor, nn
+
+from cropcap.cropping.environment import ACTIONS, GRID, whole_windows
+from cropcap.cropping.readers import Reader
+
+VALUE_SCALE = 10  # returns reach tens; an unscaled critic would saturate the LSTM to get there
+
+
+class Agent(nn.Module):
+    def __init__(self, reader: Reader, width: int, recurrent: bool = True) -> None:
+        super().__init__()
+        self.reader, self.width, self.recurrent = reader, width, recurrent
+        self.trunk = nn.Sequential(
+            nn.LayerNorm(2 * reader.width),
+            nn.Linear(2 * reader.width, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.LayerNorm(width),
+        )
+        for layer in self.trunk[1:-1:2]:  # the default scale fades the signal over three layers
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        self.lstm = nn.LSTMCell(width, width)
+        self.actor = nn.Linear(width, len(ACTIONS))
+        self.critic = nn.Linear(width, 1)
+        nn.init.zeros_(self.critic.weight)
+        nn.init.zeros_(self.critic.bias)
+
+    def look(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        """What stays fixed during an episode: the prepared photos, and their global features [B, F]."""
+        prepared = self.reader.prepare(views)
+        return prepared, self.reader(prepared, whole_windows(len(views), views.device)[:, None] / GRID)[:, 0]
+
+    def forward(
+        self, seen: tuple[Tensor, Tensor], windows: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """windows [B, 4], memory [B, 2, width] -> log-probabilities [B, 14], values [B], the next memory."""
+        prepared, whole = seen
+        local = self.reader(prepared, windows[:, None] / GRID)[:, 0]
+        if not self.recurrent:  # the same layers with nothing remembered
+            memory = torch.zeros_like(memory)
+        hidden, cell = self.lstm(self.trunk(torch.cat([whole, local], -1)), memory.unbind(1))
+        log_probs = self.actor(hidden).float().log_softmax(-1)
+        return (
+            log_probs,
+            VALUE_SCALE * self.critic(hidden).float().squeeze(-1),
+            torch.stack([hidden, cell], 1).float(),
+        )

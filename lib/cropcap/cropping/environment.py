@@ -1,0 +1,64 @@
+"""A2-RL's cropping environment, for a whole batch of episodes at once.
+
+A window is (x0, y0, x1, y1) in cells of a 20 x 20 grid over the photo, with y pointing down.
+"""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from cropcap.cropping.boxes import sides
+from cropcap.settings import RewardSettings
+
+GRID = 20
+SMALLEST_SIDE = 4  # cells: reaching it ends the episode
+ACTIONS = {
+    "shrink to centre": (1, 1, -1, -1),
+    "shrink to top-left": (0, 0, -1, -1),
+    "shrink to top-right": (1, 0, 0, -1),
+    "shrink to bottom-left": (0, 1, -1, 0),
+    "shrink to bottom-right": (1, 1, 0, 0),
+    "right": (1, 0, 1, 0),
+    "left": (-1, 0, -1, 0),
+    "up": (0, -1, 0, -1),
+    "down": (0, 1, 0, 1),
+    "shorter": (0, 1, 0, -1),
+    "narrower": (1, 0, -1, 0),
+    "taller": (0, -1, 0, 1),
+    "wider": (-1, 0, 1, 0),
+    "stop": (0, 0, 0, 0),
+}
+ACTION_NAMES = tuple(ACTIONS)
+STOP = ACTION_NAMES.index("stop")
+
+
+@cache
+def _moves(device: torch.device) -> Tensor:
+    return torch.tensor(list(ACTIONS.values()), device=device)
+
+
+def whole_windows(count: int, device: torch.device | None = None) -> Tensor:
+    return (GRID * (torch.arange(4, device=device) >= 2)).repeat(count, 1)
+
+
+def move(windows: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    """windows [B, 4], actions [B] -> the next windows, and whether each episode has ended.
+
+    Each edge is clamped on its own, so moving into a border shrinks the window.
+    """
+    moved = (windows + _moves(windows.device)[actions]).clamp(0, GRID)
+    return moved, (actions == STOP) | (sides(moved).amin(-1) <= SMALLEST_SIDE)
+
+
+def badly_shaped(boxes: Tensor, photo_aspect: Tensor, settings: RewardSettings) -> Tensor:
+    """Whether a box's width over its height, in pixels, is out of bounds."""
+    width, height = sides(boxes).unbind(-1)
+    aspect = photo_aspect * width / height
+    # A window exactly on a bound is inside it, whichever way float32 rounds.
+    return (aspect < settings.min_aspect - 1e-5) | (aspect > settings.max_aspect + 1e-5)
+
+
+def reward(score_change: Tensor, t: Tensor, out_of_bounds: Tensor, settings: RewardSettings) -> Tensor:
+    """The reward for step t, counted from 0."""
+    return score_change.sign() - settings.step_cost * (t + 1) - settings.aspect_penalty * out_of_bounds

@@ -1,0 +1,125 @@
+"""Playing episodes: many at once, as tensors on the device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from cropcap.cropping.agent import Agent
+from cropcap.cropping.environment import GRID, STOP, badly_shaped, move, reward, whole_windows
+from cropcap.cropping.scorer import Scorer, score_windows
+from cropcap.data.photos import Photo
+from cropcap.devices import can_stop_early
+from cropcap.settings import AgentSettings, RewardSettings
+
+Policy = Literal["greedy", "sampled", "random"]
+
+
+class State(NamedTuple):
+    windows: Tensor  # [B, 4]
+    memory: Tensor  # [B, 2, width]: the LSTM's hidden state and cell
+    t: Tensor  # [B]: steps taken
+    ended: Tensor  # [B]
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """T steps of B episodes. After an episode ends, its window stays and `active` is false."""
+
+    windows: Tensor  # [B, T + 1, 4]
+    actions: Tensor  # [B, T]
+    log_probs: Tensor  # [B, T, 14]
+    values: Tensor  # [B, T]
+    t: Tensor  # [B, T]
+    active: Tensor  # [B, T]
+
+    @property
+    def boxes(self) -> Tensor:
+        """[B, 4]: where the episodes ended, in shares of the photo."""
+        return self.windows[:, -1] / GRID
+
+    @property
+    def steps(self) -> Tensor:
+        return self.active.sum(1)
+
+    @property
+    def looped(self) -> Tensor:
+        """[B]: whether an episode came back to a window that it had left."""
+        after = self.windows[:, 1:]
+        moved = (after != self.windows[:, :-1]).any(-1)
+        same = (after[:, :, None] == self.windows[:, None, :-1]).all(-1)  # [B, T, T]
+        return (same.tril().any(-1) & moved).any(1)
+
+
+def first_state(count: int, width: int, device: torch.device) -> State:
+    t = torch.zeros(count, dtype=torch.long, device=device)
+    return State(whole_windows(count, device), torch.zeros(count, 2, width, device=device), t, t > 0)
+
+
+def roll_out(
+    agent: Agent, seen: tuple[Tensor, Tensor], state: State, steps: int, max_steps: int, policy: Policy
+) -> tuple[Rollout, State]:
+    """Advance every episode by `steps`. The result may be shorter if they all end sooner."""
+    start, history = state.windows, []
+    for _ in range(steps):
+        log_probs, values, memory = agent(seen, state.windows, state.memory)
+        actions = torch.where(state.ended, STOP, _choose(log_probs.detach(), policy))
+        windows, ended = move(state.windows, actions)
+        history.append((windows, actions, log_probs, values, state.t, ~state.ended))
+        t = state.t + ~state.ended
+        state = State(windows, memory, t, ended | (t >= max_steps))
+        if can_stop_early(state.ended):
+            break
+    visited, *rest = (torch.stack(column, 1) for column in zip(*history, strict=True))
+    return Rollout(torch.cat([start[:, None], visited], 1), *rest), state
+
+
+def _choose(log_probs: Tensor, policy: Policy) -> Tensor:
+    if policy == "greedy":
+        return log_probs.argmax(-1)
+    gumbel = -torch.empty_like(log_probs).exponential_().log()  # unlike `multinomial`, this never waits
+    return (gumbel if policy == "random" else log_probs + gumbel).argmax(-1)
+
+
+def rewards_of(rollout: Rollout, scores: Tensor, aspects: Tensor, settings: RewardSettings) -> Tensor:
+    """scores [B, T + 1] of the rollout's windows, photo aspects [B] -> rewards [B, T]."""
+    # An unmoved window must score no change, even if the hardware rounds its two passes differently.
+    moved = (rollout.windows.diff(dim=1) != 0).any(-1)
+    out_of_bounds = badly_shaped(rollout.windows[:, 1:], aspects[:, None], settings)
+    return reward(scores.diff(dim=1) * moved, rollout.t, out_of_bounds, settings) * rollout.active
+
+
+@torch.no_grad()
+def play(
+    agent: Agent, photos: Sequence[Photo], settings: AgentSettings, policy: Policy = "greedy"
+) -> Rollout:
+    """One whole episode per photo, on the CPU, padded to `max_steps`. The same call gives the same episodes."""
+    views, parts = agent.reader.views(photos), []
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        for index in views.batches(128):
+            batch = views[index]
+            state = first_state(len(batch), agent.width, batch.device)
+            rollout, _ = roll_out(
+                agent, agent.look(batch), state, settings.max_steps, settings.max_steps, policy
+            )
+            parts.append(_padded(rollout, settings.max_steps))
+    return Rollout(*(torch.cat(column).cpu() for column in zip(*parts, strict=True)))
+
+
+def _padded(rollout: Rollout, steps: int) -> list[Tensor]:
+    missing = steps - rollout.actions.shape[1]
+    columns = [getattr(rollout, item.name) for item in fields(rollout)]
+    columns = [torch.cat([c, c[:, -1:].repeat_interleave(missing, 1)], 1) for c in columns]
+    columns[-1][:, steps - missing :] = False
+    return columns
+
+
+def judge(
+    rollout: Rollout, scorer: Scorer, photos: Sequence[Photo], settings: RewardSettings
+) -> tuple[Tensor, Tensor]:
+    """The scores [N, T + 1] and rewards [N, T] of episodes from `play`."""
+    scores = score_windows(scorer, photos, rollout.windows / GRID)
+    return scores, rewards_of(rollout, scores, torch.tensor([photo.aspect for photo in photos]), settings)

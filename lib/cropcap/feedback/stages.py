@@ -1,0 +1,145 @@
+"""The feedback network of a run, and the captioners trained on from likelihood with and without it."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from cropcap.captioning.decoding import Captioner
+from cropcap.captioning.evaluation import reference_words, validator, write_captions
+from cropcap.captioning.phrases import tokenize, words_of
+from cropcap.captioning.scst import Lesson, Reward, lessons_from, sentence_reward, train_scst
+from cropcap.captioning.stages import caption_maps, trained_captioner, training_parts
+from cropcap.data.examples import Captioned
+from cropcap.data.sources import captioned_photos
+from cropcap.errors import CropcapError
+from cropcap.feedback.classifier import Labelled, label_phrases, train_network
+from cropcap.feedback.network import FeedbackNetwork
+from cropcap.feedback.record import QUALITY, Record
+from cropcap.feedback.rewards import with_feedback
+from cropcap.feedback.teacher import WORDINGS, review
+from cropcap.runs import Run, Trained
+from cropcap.training import Curve, Job
+
+NETWORKS: dict[str, dict[str, Any]] = {  # how each differs from the profile's settings
+    "fbn": {},
+    "fbn_without_mistake_type": {"use_mistake_type": False},
+    "fbn_without_feedback": {"use_feedback": False},
+}
+ARMS = {
+    "likelihood": "Likelihood alone",
+    "likelihood_corrections": "Likelihood with corrections",
+    "rl": "RL without feedback",
+    "rl_feedback": "RL with feedback",
+    "rl_one_caption": "RL on one caption a photo",
+    "rl_corrections": "RL on corrections alone",
+    "rl_corrections_feedback": "RL on corrections, with feedback",
+}
+
+
+def reviewed(run: Run, model: Captioner, examples: Sequence[Captioned], sample: bool = False) -> list[Record]:
+    """The simulated teacher's record for the model's caption of each photo."""
+    captions = write_captions(model, caption_maps(run, examples), sample=sample)
+    return [
+        review(caption, example, run.profile.seed)
+        for caption, example in zip(captions, examples, strict=True)
+    ]
+
+
+def feedback_records(run: Run) -> list[Record]:
+    """Feedback on the greedy captions of the photos that likelihood training never saw."""
+    return run.once("records", lambda: reviewed(run, trained_captioner(run).model, training_parts(run)[1]))
+
+
+def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
+    """The FBN's examples, split 80/10/10 by photo. They all come from the captioner's training split.
+
+    As a reward the FBN reads sampled captions, so the teacher reviews those as well as greedy ones. For
+    training it also reviews each photo's caption against the next photo, a rich source of wrong words.
+    """
+
+    def make() -> dict[str, list[Labelled]]:
+        model, photos = trained_captioner(run).model, captioned_photos(run).train
+        tenth, examples = max(1, len(photos) // 10), {}
+        parts = {"validation": photos[:tenth], "test": photos[tenth : 2 * tenth], "train": photos[2 * tenth :]}
+        for split, part in parts.items():
+            greedy = reviewed(run, model, part)
+            records = greedy + reviewed(run, model, part, sample=True)
+            if split == "train":
+                records += [review(r.caption, e, run.profile.seed) for r, e in zip(greedy, part[1:], strict=False)]
+            examples[split] = label_phrases(records)
+            if not examples[split]:
+                raise CropcapError(f"The teacher found no mistakes in the FBN's {split} photos. Use more photos.")
+        return examples
+
+    return run.once("labelled phrases", make)
+
+
+def trained_network(run: Run, variant: str = "fbn") -> Trained[FeedbackNetwork]:
+    captioner, settings = trained_captioner(run), replace(run.profile.fbn, **NETWORKS[variant])
+    train = captioned_photos(run).train
+    vocabulary = captioner.model.vocabulary.extended([tokenize(" ".join(WORDINGS))])
+    vocabulary = vocabulary.extended(
+        (words for group in reference_words(train) for words in group), min_count=3
+    )
+
+    def train_model(network: FeedbackNetwork, job: Job) -> Curve:
+        examples = labelled_phrases(run)
+        return train_network(network, examples["train"], examples["validation"], settings.train, job)
+
+    return run.load_or_train(
+        variant,
+        notebook="05",
+        code=trained_network,
+        settings={"fbn": settings, "vocabulary": vocabulary.words},
+        data=train,
+        upstream=[captioner],
+        build=lambda: FeedbackNetwork(vocabulary, settings),
+        train=train_model,
+    )
+
+
+def arm_lessons(run: Run, arm: str) -> list[Lesson]:
+    references = reference_words(training_parts(run)[1])
+    if arm == "rl_one_caption":
+        return lessons_from([group[:1] for group in references])
+    if "corrections" not in arm:
+        return lessons_from(references)
+    corrected = [(words_of(record.versions()[-1]), record.final_rating) for record in feedback_records(run)]
+    lessons = [
+        Lesson(photo, words, [words], QUALITY[rating])
+        for photo, (words, rating) in enumerate(corrected)
+        if rating in QUALITY
+    ]
+    return lessons_from(references) + lessons if arm == "likelihood_corrections" else lessons
+
+
+def trained_arm(run: Run, arm: str) -> Trained[Captioner]:
+    """Every arm starts from the same captioner and makes the same number of updates on the feedback photos."""
+    if arm not in ARMS:
+        raise CropcapError(f"Unknown arm {arm!r}. Choose from: {', '.join(ARMS)}.")
+    settings, start = run.profile.scst, trained_captioner(run)
+    networks = [trained_network(run)] if arm.endswith("_feedback") else []
+    photos, validation = training_parts(run)[1], captioned_photos(run).validation
+
+    def train_model(model: Captioner, job: Job) -> Curve:
+        lessons = arm_lessons(run, arm)
+        reward: Reward | None = (
+            None if arm.startswith("likelihood") else sentence_reward(model.vocabulary, lessons)
+        )
+        if reward and networks:
+            records = [feedback_records(run)[lesson.photo] for lesson in lessons]
+            reward = with_feedback(reward, networks[0].model, records, settings.feedback_weight)
+        validate = validator(model, caption_maps(run, validation), validation, "Weighted BLEU")
+        return train_scst(model, caption_maps(run, photos), lessons, reward, settings, job, validate)
+
+    return run.load_or_train(
+        arm,
+        notebook="06",
+        code=trained_arm,
+        settings={"scst": settings},
+        data=[photos, validation],
+        upstream=[start, *networks],
+        build=lambda: deepcopy(start.model),
+        train=train_model,
+    )
