@@ -57,7 +57,7 @@ def reproduce(
         raise CropcapError(f"The {profile} profile reads real photos. Name their folder with --data.")
     folder = (out or default_run_folder(profile)).resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    parameters = {
+    parameters: dict[str, object] = {
         "profile": profile,
         "data": str(data.resolve()) if data else None,
         "out": str(folder),
@@ -126,9 +126,11 @@ def _sole_use_of(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _own_kernel() -> Iterator[None]:
-    """The kernel called python3 may belong to another environment, so register this interpreter for a while."""
+    """The kernel called python3 may belong to another environment, so register this interpreter."""
     with tempfile.TemporaryDirectory() as folder:
-        write_kernel_spec(Path(folder, "kernels", KERNEL), extra_arguments=["--IPKernelApp.log_level=ERROR"])
+        write_kernel_spec(
+            Path(folder, "kernels", KERNEL), extra_arguments=["--IPKernelApp.log_level=CRITICAL"]
+        )
         with patch.dict(os.environ, JUPYTER_PATH=folder):
             yield
 

@@ -28,12 +28,12 @@ def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocas
 
 
 def can_stop_early(finished: torch.Tensor) -> bool:
-    """Whether a batched loop may end. Asking an accelerator would stall it, so there loops run to their limit."""
+    """Whether a batched loop may end. Asking would stall an accelerator, so there loops run in full."""
     return finished.device.type == "cpu" and bool(finished.all())
 
 
 def rows_worth_computing(needed: torch.Tensor) -> torch.Tensor:
-    """Indices that include every needed row. The CPU skips the rest; an accelerator would stall to find them."""
+    """Indices that include every needed row. Only the CPU can skip the rest without stalling."""
     if needed.device.type == "cpu":
         return needed.nonzero()[:, 0]
     return torch.arange(len(needed), device=needed.device)

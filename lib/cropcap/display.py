@@ -32,7 +32,7 @@ def show_rows(rows: Sequence[dict[str, Any]]) -> None:
     """A table whose long cells wrap, and whose text stays text."""
     table = pd.DataFrame(rows).style.hide().format(str, escape="html").set_uuid("")
     left = {"selector": "th, td", "props": "text-align: left"}
-    display({"text/html": table.set_table_styles([left]).to_html()}, raw=True)  # type: ignore[list-item]
+    display({"text/html": table.set_table_styles([left]).to_html()}, raw=True)
 
 
 def show_table(table: Table) -> None:

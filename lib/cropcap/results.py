@@ -47,7 +47,8 @@ def table_as_json(table: Table) -> Json:
 
 def gather(run: Run) -> tuple[list[Json], dict[str, Json]]:
     """Every notebook's claims and tables. Results from other settings or older weights are refused."""
-    claims, tables = [], {}
+    claims: list[Json] = []
+    tables: dict[str, Json] = {}
     for notebook in MEASURING_NOTEBOOKS:
         path = _path(run, notebook)
         problem = "it has not run yet"

@@ -66,7 +66,7 @@ def bleu_counts(candidates: Tensor, references: Tensor) -> Tensor:
 
 
 def bleu(counts: Tensor) -> Tensor:
-    """Floating-point `bleu_counts` [..., 10], of a sentence or summed over a corpus -> BLEU-1 to 4 [..., 4]."""
+    """`bleu_counts` [..., 10] as floats, of a sentence or summed over a corpus -> BLEU-1 to 4 [..., 4]."""
     matches, tried, length, closest = counts.split([ORDERS, ORDERS, 1, 1], -1)
     log_precisions = ((matches + _TINY) / (tried + _SMALL)).log()
     brevity = (1 - (closest + _SMALL) / (length + _TINY)).clamp(max=0)
@@ -93,7 +93,7 @@ def rouge_l(candidates: Tensor, references: Tensor, dtype: torch.dtype = torch.f
 
 
 class CiderD:
-    """CIDEr-D with document frequencies fixed from `corpus` [N, R, L], so that one caption can be scored alone."""
+    """CIDEr-D with document frequencies fixed from `corpus` [N, R, L], so a caption can be scored alone."""
 
     def __init__(self, corpus: Tensor, dtype: torch.dtype = torch.float32) -> None:
         per_photo = ngrams(corpus).flatten(1).sort(1).values

@@ -60,6 +60,7 @@ def chunk(words: Sequence[str]) -> Phrases:
     tags = tag(tuple(words))
     phrases: list[tuple[str, list[str]]] = []
     has_noun = False
+    opens: str | None  # the label of the phrase that a word opens
     for i, (word, part, mark) in enumerate(
         find_chunks([list(pair) for pair in zip(words, tags, strict=True)])
     ):

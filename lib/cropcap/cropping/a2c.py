@@ -97,8 +97,8 @@ def train_agent(
         return logs | {"reward per step": rewards.sum() / rollout.active.sum()}
 
     def validate() -> float:
-        """How much better the scorer likes the final crop than the photo. No person's crop is involved."""
-        scores, _ = judge(play(agent, validation, settings), scorer, validation, settings.reward)
-        return (scores[:, -1] - scores[:, 0]).mean().item()
+        """An episode's total reward. No person's crop plays a part in choosing the weights."""
+        _, rewards = judge(play(agent, validation, settings), scorer, validation, settings.reward)
+        return rewards.sum(1).mean().item()
 
     return fit(nn.ModuleList([agent, episodes]), loss, settings.train, job, validate)

@@ -23,8 +23,9 @@ class Agent(nn.Module):
             nn.ReLU(),
             nn.LayerNorm(width),
         )
-        for layer in self.trunk[1:-1:2]:  # the default scale fades the signal over three layers
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        for layer in self.trunk:
+            if isinstance(layer, nn.Linear):  # the default scale fades the signal over three layers
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         self.lstm = nn.LSTMCell(width, width)
         self.actor = nn.Linear(width, len(ACTIONS))
         self.critic = nn.Linear(width, 1)

@@ -15,7 +15,7 @@ from cropcap.training import Curve, Job, Logs, Step, fit
 
 
 def random_windows(photos: list[Photo], count: int) -> Tensor:
-    """[N, count, 4]: the whole photo, then windows of any shape. Large ones, which matter most, are commonest."""
+    """[N, count, 4]: the whole photo, then windows of any shape. Most are large, as good crops are."""
     noise = torch.stack([torch.rand(count, 5, generator=photo_generator(photo, 1)) for photo in photos])
     scale = 1 - 0.75 * noise[..., :1] ** 1.5
     size = (scale * (0.8 + 0.4 * noise[..., 1:3])).clamp(max=1)
@@ -27,7 +27,8 @@ def random_windows(photos: list[Photo], count: int) -> Tensor:
 def rank_correlation(a: Tensor, b: Tensor) -> Tensor:
     """Spearman's correlation within each row: [N, K] twice -> [N]."""
     ranks = torch.stack([a, b]).argsort(-1).argsort(-1).float()
-    return torch.cosine_similarity(*(ranks - ranks.mean(-1, keepdim=True)), dim=-1)
+    ranks = ranks - ranks.mean(-1, keepdim=True)
+    return torch.cosine_similarity(ranks[0], ranks[1], dim=-1)
 
 
 def distil(

@@ -95,7 +95,7 @@ def rewards_of(rollout: Rollout, scores: Tensor, aspects: Tensor, settings: Rewa
 def play(
     agent: Agent, photos: Sequence[Photo], settings: AgentSettings, policy: Policy = "greedy"
 ) -> Rollout:
-    """One whole episode per photo, on the CPU, padded to `max_steps`. The same call gives the same episodes."""
+    """An episode per photo, on the CPU and padded to `max_steps`. The same call gives the same episodes."""
     views, parts = agent.reader.views(photos), []
     with torch.random.fork_rng():
         torch.manual_seed(0)

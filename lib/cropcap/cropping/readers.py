@@ -52,7 +52,7 @@ class MapReader(nn.Module):
         self.spec, self.bins, self.width = spec, bins, width
         self.reduce = nn.Sequential(nn.Linear(channels, depth), nn.GELU())
         self.content = nn.Linear(bins * bins * depth, width)
-        # A pixel crop shows how far it is zoomed and squashed. Pooled features do not, so the box is an input.
+        # A pixel crop shows how far it is zoomed and squashed. Pooled features do not: add the box.
         self.geometry = nn.Linear(6, width, bias=False)
 
     def views(self, photos: Sequence[Photo]) -> Rows:

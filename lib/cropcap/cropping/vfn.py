@@ -8,7 +8,7 @@ from torch import Tensor
 from cropcap.cropping.pairs import augment, fixed_windows, mine_windows
 from cropcap.cropping.readers import PixelReader
 from cropcap.cropping.scorer import Scorer, score_windows
-from cropcap.data.cache import cached_rows
+from cropcap.data.cache import Rows, cached_rows
 from cropcap.data.photos import Photo, load_pixels
 from cropcap.devices import mixed_precision, pick_device
 from cropcap.fingerprints import code_fingerprint
@@ -56,8 +56,7 @@ def _pair_scores(scorer: Scorer, photos: list[Photo]) -> Callable[[Tensor], Tens
     reader = scorer.reader
     assert isinstance(reader, PixelReader), "On the shared map, the loss is solved by where a window lies"
     if reader.backbone.frozen:
-        recipe = [reader.spec, reader.bins, code_fingerprint(_mined_features)]
-        features = cached_rows("crop features", recipe, photos, lambda some: _mined_features(reader, some), 4)
+        features = mined_features(reader, photos)
         return lambda index: scorer.head(reader.embed(features[index].float()))
 
     views, aspects = reader.views(photos), torch.tensor([photo.aspect for photo in photos])
@@ -71,6 +70,12 @@ def _pair_scores(scorer: Scorer, photos: list[Photo]) -> Callable[[Tensor], Tens
         return scorer.head(reader(pixels, boxes.to(pixels.device, non_blocking=True)))
 
     return score
+
+
+def mined_features(reader: PixelReader, photos: list[Photo]) -> Rows:
+    """[N, 15, features]: a frozen backbone sees each photo and its crops once."""
+    recipe = [reader.spec, reader.bins, code_fingerprint(_mined_features)]
+    return cached_rows("crop features", recipe, photos, lambda some: _mined_features(reader, some), batch=4)
 
 
 def _mined_features(reader: PixelReader, photos: list[Photo]) -> Tensor:

@@ -1,4 +1,4 @@
-"""The trajectory viewer. Its frames are drawn in advance and linked in the browser, so playing needs no kernel."""
+"""The trajectory viewer. Frames are drawn in advance and linked in the browser, so it needs no kernel."""
 
 import base64
 import io

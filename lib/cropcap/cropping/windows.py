@@ -27,7 +27,7 @@ def candidates(examples: Sequence[Cropped]) -> list[Tensor]:
 
 
 def search(scorer: Scorer, examples: Sequence[Cropped], windows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """The best of each photo's windows [N, 4], and its score [N]. Photos may have different numbers of windows."""
+    """The best of each photo's windows [N, 4], and its score [N]. Photos may differ in how many they have."""
     scorer.reader.views(photos_of(examples))
     best, best_scores = torch.empty(len(examples), 4), torch.empty(len(examples))
     for count in sorted({len(boxes) for boxes in windows}):

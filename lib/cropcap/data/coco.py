@@ -74,7 +74,7 @@ def export_results(path: Path, examples: Sequence[Captioned], captions: Sequence
 
 def _index(annotations: dict[str, Any]) -> COCO:
     coco = COCO()
-    coco.dataset = annotations  # type: ignore[assignment]
+    coco.dataset = annotations
     with contextlib.redirect_stdout(io.StringIO()):  # it prints timings
         coco.createIndex()
     return coco

@@ -7,8 +7,8 @@ from typing import Any
 
 from cropcap.data import demo, fcdb, flickr8k
 from cropcap.data.coco import read_coco
-from cropcap.data.folders import read_photo_folder
 from cropcap.data.examples import Box, Captioned, Cropped, Dataset
+from cropcap.data.folders import read_photo_folder
 from cropcap.files import write_json, write_text
 
 PHOTO_FOLDERS = {"fcdb": "data", "flickr8k": "images", "coco": "val2017", "unsplash": ""}
@@ -89,8 +89,7 @@ READERS: dict[str, Callable[[Path], Dataset[Any]]] = {
 
 def write_stand_in(name: str, folder: Path, count: int = 40) -> Path:
     """Drawn scenes in a publisher's layout, to try its reader on without the download."""
-    scenes = {"fcdb": demo.cropped_scenes, "unsplash": demo.finished_scenes}.get(name, demo.captioned_scenes)
-    data: Dataset[Any] = scenes(count)
+    data: Dataset[Any] = demo.cropped_scenes(count) if name == "fcdb" else demo.captioned_scenes(count)
     (folder / PHOTO_FOLDERS[name]).mkdir(parents=True, exist_ok=True)
     for example in data.all:
         shutil.copy(example.photo.path, folder / PHOTO_FOLDERS[name])

@@ -13,7 +13,7 @@ SKIPS_SHOWN = 5
 
 
 def open_dataset(run: Run, name: str) -> Dataset[Any]:
-    """The real data set if this run learns from it. Otherwise drawn scenes in its layout, read the same way."""
+    """The real data set if this run learns from it. Otherwise a stand-in, read the same way."""
     settings = run.profile.data
     if settings.source == "real" and name in ("fcdb", "unsplash", settings.captions):
         dataset = READERS[name](data_folder(run) / (settings.finished if name == "unsplash" else name))

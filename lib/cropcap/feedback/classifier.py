@@ -32,7 +32,7 @@ class Labelled:
 
 
 def label_phrases(records: Sequence[Record]) -> list[Labelled]:
-    """Each correction gives two examples: before it the marked phrase is wrong, and after it the fix is correct."""
+    """Two examples per correction: before it the marked phrase is wrong, and after it the fix is correct."""
     examples = []
     for record in records:
         versions = record.versions()

@@ -101,7 +101,9 @@ def _grammar(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
             tag(words)[spans[i][1] - 1] in ("DT", "CC") or phrase.words[-1] == "of"
         )
         # "climbing a mountain on a mountain" repeats itself as much as an identical phrase would.
-        repeats = phrase in caption[:i] or (len(phrase.words) > 2 and any(phrase.words[1:] == p.words[1:] for p in caption[:i]))
+        repeats = phrase in caption[:i] or (
+            len(phrase.words) > 2 and any(phrase.words[1:] == p.words[1:] for p in caption[:i])
+        )
         if dangles or repeats:
             yield Mistake(MistakeType.GRAMMAR, spans[i], "")
     if len(caption) > 1 and words[0] in NUMBERS and (verb := caption[1].words[:1]) in (("is",), ("are",)):
@@ -184,7 +186,12 @@ def _omissions(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
         [m for m in group if not any(agree(m.noun, word) for word in words)] for group in evidence.mentions
     ]
     if noun := _consensus(((m.noun for m in group) for group in unsaid), WITNESSES_FOR_MISSING):
-        placed = [m for group in unsaid for m in group if m.preposition in PLACE_WORDS and concept(m.noun) == concept(noun)]
+        placed = [
+            m
+            for group in unsaid
+            for m in group
+            if m.preposition in PLACE_WORDS and concept(m.noun) == concept(noun)
+        ]
         if placed:
             best = min(placed, key=lambda m: m.position - m.phrase[0])
             fix = " ".join(best.words[best.phrase[0] : best.position + 1])

@@ -15,7 +15,7 @@ MISTAKE_TYPES = tuple(MistakeType)
 
 
 class FeedbackNetwork(nn.Module):
-    """It never sees the photo. Its vocabulary extends the captioner's, so it reads sampled tokens directly."""
+    """It never sees the photo. Its vocabulary extends the captioner's, so it can read sampled tokens."""
 
     def __init__(self, vocabulary: Vocabulary, settings: FbnSettings) -> None:
         super().__init__()

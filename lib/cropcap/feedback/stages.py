@@ -61,15 +61,23 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
     def make() -> dict[str, list[Labelled]]:
         model, photos = trained_captioner(run).model, captioned_photos(run).train
         tenth, examples = max(1, len(photos) // 10), {}
-        parts = {"validation": photos[:tenth], "test": photos[tenth : 2 * tenth], "train": photos[2 * tenth :]}
+        parts = {
+            "validation": photos[:tenth],
+            "test": photos[tenth : 2 * tenth],
+            "train": photos[2 * tenth :],
+        }
         for split, part in parts.items():
             greedy = reviewed(run, model, part)
             records = greedy + reviewed(run, model, part, sample=True)
             if split == "train":
-                records += [review(r.caption, e, run.profile.seed) for r, e in zip(greedy, part[1:], strict=False)]
+                records += [
+                    review(r.caption, e, run.profile.seed) for r, e in zip(greedy, part[1:], strict=False)
+                ]
             examples[split] = label_phrases(records)
             if not examples[split]:
-                raise CropcapError(f"The teacher found no mistakes in the FBN's {split} photos. Use more photos.")
+                raise CropcapError(
+                    f"The teacher found no mistakes in the FBN's {split} photos. Use more photos."
+                )
         return examples
 
     return run.once("labelled phrases", make)
@@ -115,7 +123,7 @@ def arm_lessons(run: Run, arm: str) -> list[Lesson]:
 
 
 def trained_arm(run: Run, arm: str) -> Trained[Captioner]:
-    """Every arm starts from the same captioner and makes the same number of updates on the feedback photos."""
+    """Every arm starts from one captioner, and makes as many updates on the feedback photos."""
     if arm not in ARMS:
         raise CropcapError(f"Unknown arm {arm!r}. Choose from: {', '.join(ARMS)}.")
     settings, start = run.profile.scst, trained_captioner(run)
