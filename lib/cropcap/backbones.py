@@ -1,5 +1,6 @@
 """Pretrained image networks behind one interface: pixels in, a feature map out."""
 
+import logging
 from typing import Any
 
 import timm
@@ -44,7 +45,9 @@ class Backbone(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         """[B, 3, size, size] in 0..1 -> [B, H, W, channels]."""
         maps = self.network((pixels - self.mean) / self.std)
-        return (maps[0] if isinstance(maps, list) else maps).permute(0, 2, 3, 1)
+        if isinstance(maps, list):  # the first is the finest
+            maps = torch.cat([nn.functional.interpolate(tap, maps[0].shape[2:]) for tap in maps], 1)
+        return maps.permute(0, 2, 3, 1)
 
 
 def _build(spec: BackboneSpec) -> tuple[nn.Module, int]:
@@ -52,11 +55,13 @@ def _build(spec: BackboneSpec) -> tuple[nn.Module, int]:
         return nn.Sequential(nn.Conv2d(3, 16, 4, 4), nn.ReLU(), nn.Conv2d(16, 32, 2, 2), nn.ReLU()), 32
     if spec.name == "alexnet":
         return torchvision.models.alexnet(weights="DEFAULT" if spec.pretrained else None).features, 256
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
     is_transformer = spec.name.startswith("vit")
     options: dict[str, Any] = {"img_size": spec.size} if is_transformer else {}
+    layers = [spec.layer - spec.tap_spacing * back for back in reversed(range(spec.taps))]
     network: Any = timm.create_model(
-        spec.name, pretrained=spec.pretrained, features_only=True, out_indices=(spec.layer,), **options
+        spec.name, pretrained=spec.pretrained, features_only=True, out_indices=layers, **options
     )
     if is_transformer:
         network.norm = True  # end with the model's own last LayerNorm
-    return network, network.feature_info.channels()[0]
+    return network, sum(network.feature_info.channels())

@@ -1,27 +1,32 @@
 """The `cropcap` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from cropcap.errors import CropcapError
 from cropcap.profiles import PROFILES, flatten, get_profile
+from cropcap.settings import CROP_METHODS, STUDIES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments, extra = parser.parse_known_args(argv)
-    if extra and arguments.run is not _lab:
+    if extra and arguments.handler is not _lab:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     arguments.extra = extra
     try:
-        return arguments.run(arguments) or 0
+        return arguments.handler(arguments) or 0
+    except BrokenPipeError:  # such as `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (CropcapError, OSError) as error:
         print(f"cropcap: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("cropcap: stopped. The same command carries on from here.", file=sys.stderr)
+        print("cropcap: stopped. What was finished is kept.", file=sys.stderr)
         return 130
 
 
@@ -30,25 +35,29 @@ def _parser() -> argparse.ArgumentParser:
         prog="cropcap", description="Rebuild A2-RL photo cropping and captioning taught by written feedback."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    profile = argparse.ArgumentParser(add_help=False)
-    profile.add_argument(
-        "--profile", choices=PROFILES, default="demo", help="the size to run at (default: demo)"
-    )
-    profile.add_argument(
-        "--set", action="append", default=[], metavar="NAME=VALUE", help="change a setting; may be repeated"
-    )
+    _add_crop(commands.add_parser("crop", help="crop your own photos"))
 
-    command = commands.add_parser(
-        "reproduce", parents=[profile], help="run the notebooks and report the claims"
-    )
-    command.add_argument("--data", type=Path, metavar="DIR", help="the data sets, for laptop and paper")
-    command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/PROFILE)")
+    command = commands.add_parser("reproduce", help="run the notebooks and report the claims")
+    _add_run_options(command, "demo")
     command.add_argument("--only", default="", metavar="02,03", help="run only these notebooks")
     command.add_argument("--retrain", action="store_true", help="train even where a checkpoint matches")
-    command.set_defaults(run=_reproduce)
+    command.set_defaults(handler=_reproduce)
 
-    command = commands.add_parser("settings", parents=[profile], help="list a profile's settings")
-    command.set_defaults(run=_settings)
+    command = commands.add_parser("study", help="run an experiment over several seeds; resumable")
+    command.add_argument("name", choices=STUDIES)
+    _add_run_options(command, "laptop")
+    command.add_argument(
+        "--seeds", type=int, choices=range(1, 21), default=3, metavar="N", help="(default: 3)"
+    )
+    command.set_defaults(handler=_study)
+
+    command = commands.add_parser("train", help="train the improved croppers, for `crop --run`")
+    _add_run_options(command, "laptop")
+    command.set_defaults(handler=_train)
+
+    command = commands.add_parser("settings", help="list a profile's settings")
+    _add_profile_options(command, "demo")
+    command.set_defaults(handler=_settings)
 
     command = commands.add_parser(
         "lab", help="open the notebooks in JupyterLab", epilog="Options such as --port=8890 go to JupyterLab."
@@ -61,14 +70,14 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="missing notebooks are copied here",
     )
-    command.set_defaults(run=_lab)
+    command.set_defaults(handler=_lab)
 
     command = commands.add_parser("fetch", help="download a data set from its publisher")
     command.add_argument("name", choices=["fcdb", "coco"])
     command.add_argument(
         "--data", type=Path, required=True, metavar="DIR", help="the data set goes in DIR/NAME"
     )
-    command.set_defaults(run=_fetch)
+    command.set_defaults(handler=_fetch)
 
     command = commands.add_parser(
         "reduce", help="copy a data set at the size that the published figures used"
@@ -78,8 +87,63 @@ def _parser() -> argparse.ArgumentParser:
         "--data", type=Path, required=True, metavar="DIR", help="your download is in DIR/NAME"
     )
     command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the copy goes in DIR/NAME")
-    command.set_defaults(run=_reduce)
+    command.set_defaults(handler=_reduce)
     return parser
+
+
+def _add_profile_options(command: argparse.ArgumentParser, default: str) -> None:
+    command.add_argument(
+        "--profile", choices=PROFILES, default=default, help=f"the size to run at (default: {default})"
+    )
+    command.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="change a setting; may be repeated"
+    )
+
+
+def _add_run_options(command: argparse.ArgumentParser, profile: str) -> None:
+    _add_profile_options(command, profile)
+    command.add_argument("--data", type=Path, metavar="DIR", help="the data sets, for laptop and paper")
+    command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/PROFILE)")
+
+
+def _add_crop(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("paths", nargs="+", metavar="PATH", help="photos, folders or patterns such as 'trip/**/*.jpg'")
+    add("--ratio", action="append", default=[], metavar="16:9", help="may be repeated (default: any shape)")
+    add("--size", action="append", default=[], metavar="640x360", help="scale to this size; may be repeated")
+    add("--top", type=int, default=1, metavar="K", help="the K best different crops of each shape")
+    add("--method", choices=CROP_METHODS, help="(default: the first of these that is trained)")
+    add("--fast", action="store_true", help="the same as --method fast")
+    add("--out", type=Path, metavar="DIR", help="where crops go (default: crops, or nowhere with --json)")
+    add("--run", type=Path, metavar="DIR", help="use the models of this run folder")
+    add("--json", action="store_true", help="print a JSON row for each crop")
+    add("--overwrite", action="store_true", help="replace earlier crops of the same name")
+    add("--keep-gps", action="store_true", help="copy the photo's GPS position to its crops")
+    command.set_defaults(handler=_crop)
+
+
+def _crop(arguments: argparse.Namespace) -> int:
+    from cropcap.product.crop_command import crop_command
+
+    return crop_command(arguments)
+
+
+def _study(arguments: argparse.Namespace) -> None:
+    from cropcap.runs import open_run
+    from cropcap.studies import run_study
+
+    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
+    print(f"The figures are in {run_study(run, arguments.name, arguments.seeds)}")
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from cropcap.cropping.improved import trained_forecast_agent, trained_forecaster
+    from cropcap.runs import open_run
+
+    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
+    trained_forecaster(run, fast=True)
+    trained_forecast_agent(run)
+    print(f"Done. Use them with: cropcap crop PHOTO --run {run.folder}")
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:

@@ -27,6 +27,11 @@ def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocas
     return torch.autocast("cpu", enabled=False)
 
 
+def full_precision(device: torch.device) -> torch.autocast:
+    """Leave `mixed_precision` for a block."""
+    return torch.autocast(device.type if has_fast_bfloat16(device) else "cpu", enabled=False)
+
+
 def can_stop_early(finished: torch.Tensor) -> bool:
     """Whether a batched loop may end. Asking would stall an accelerator, so there loops run in full."""
     return finished.device.type == "cpu" and bool(finished.all())

@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 NOTEBOOK_FOLDERS = ("data_prep", "notebooks")  # in the order that they run
+SHIPPED_RUN = Path(__file__).parent / "shipped"  # the package's own weights and studies, laid out as a run
 
 
 def cache_folder() -> Path:

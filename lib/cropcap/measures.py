@@ -1,6 +1,7 @@
 """Figures with their uncertainty: 95% bootstrap intervals over photos."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +46,7 @@ class Measure:
         counts = np.random.default_rng(0).multinomial(self.n, np.full(self.n, 1 / self.n), size=RESAMPLES)
         self.value = float(statistic(table.mean(0)))
         self.resampled = statistic(counts @ table / self.n)
+        self.per_seed: list[float] = []
 
     @property
     def estimate(self) -> Estimate:
@@ -61,6 +63,16 @@ class Measure:
 
     def __repr__(self) -> str:
         return str(self.estimate)
+
+
+def over_seeds(measures: Sequence[Measure]) -> Measure:
+    """The mean over training runs. Its interval resamples the seeds as well as the photos."""
+    pooled, seeds = copy(measures[0]), len(measures)
+    shares = np.random.default_rng(1).multinomial(seeds, np.full(seeds, 1 / seeds), size=RESAMPLES) / seeds
+    pooled.per_seed = [measure.value for measure in measures]
+    pooled.value = float(np.mean(pooled.per_seed))
+    pooled.resampled = (shares * np.stack([measure.resampled for measure in measures], 1)).sum(1)
+    return pooled
 
 
 Table = dict[str, dict[str, Measure]]  # method -> metric -> measure

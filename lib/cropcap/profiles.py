@@ -14,8 +14,10 @@ from cropcap.settings import (
     DataSettings,
     DistilSettings,
     FbnSettings,
+    ForecastSettings,
     PlantedSettings,
     Profile,
+    RewardSettings,
     Schedule,
     ScstSettings,
     VfnSettings,
@@ -25,12 +27,40 @@ _FEW = Schedule(steps=6, batch=4, lr=1e-3, checks=2)
 _RESNET = "resnet18.a1_in1k"
 _DINO = "vit_small_patch14_dinov2.lvd142m"
 
+# The improved cropper, as shipped. `cropcap train` makes it; the chain does not.
+_FORECAST = ForecastSettings(
+    BackboneSpec(_DINO, 224, taps=3, tap_spacing=3), Schedule(600, 160, 3e-3, weight_decay=0.1, checks=2)
+)
+_FAST = ForecastSettings(
+    BackboneSpec("mobilenetv3_small_100.lamb_in1k", 112, taps=2),
+    Schedule(600, 32, 3e-3, weight_decay=0.1, checks=2),
+    heads=1,
+    guesses=8,
+    components=96,
+)
+_FORECAST_AGENT = AgentSettings(
+    Schedule(600, 128, 3e-3),
+    features=64,
+    width=64,
+    reward=RewardSettings("difference", scale=40, step_cost=0.004, aspect_penalty=0.0),
+    gamma=0.7,
+    entropy_weight=0.01,
+    early_entropy=0.1,
+    value_weight=0.5,
+    unroll=5,
+    max_steps=20,
+)
+_TINY_FORECAST = ForecastSettings(BackboneSpec("tiny", 48), _FEW, heads=2, guesses=4, components=8)
+
 SMOKE = Profile(
     name="smoke",
     data=DataSettings("scenes", scenes=40),
     vfn=VfnSettings(BackboneSpec("tiny", 24), _FEW, width=16),
     distil=DistilSettings(BackboneSpec("tiny", 48), _FEW, windows=4, width=16),
     agent=AgentSettings(_FEW, features=16, width=16, max_steps=12),
+    forecast=_TINY_FORECAST,
+    fast=_TINY_FORECAST,
+    forecast_agent=replace(_FORECAST_AGENT, train=_FEW),
     captioner=CaptionerSettings(BackboneSpec("tiny", 48), _FEW, grid=3, width=16, min_count=1, max_phrases=5),
     fbn=FbnSettings(_FEW, width=16),
     scst=ScstSettings(_FEW, anneal_steps=1),
@@ -41,8 +71,21 @@ DEMO = Profile(
     name="demo",
     data=DataSettings("scenes", scenes=1000),
     vfn=VfnSettings(BackboneSpec(_RESNET, 64, layer=-2), Schedule(100, 16, 1e-3), bins=4, width=64),
-    distil=DistilSettings(BackboneSpec(_RESNET, 160, layer=-2), Schedule(400, 32, 3e-3), width=128),
-    agent=AgentSettings(Schedule(900, 96, 2e-3), features=96, width=96),
+    distil=DistilSettings(
+        BackboneSpec(_RESNET, 160, layer=-2), Schedule(400, 32, 3e-3), windows=16, width=128
+    ),
+    # A short horizon and dearer steps make the sign reward's loops unprofitable, so that every seed learns.
+    agent=AgentSettings(
+        Schedule(400, 96, 2e-3),
+        features=96,
+        width=96,
+        reward=RewardSettings(step_cost=0.01),
+        gamma=0.7,
+        early_entropy=0.2,
+    ),
+    forecast=replace(_FAST, backbone=BackboneSpec(_RESNET, 160, layer=-2)),
+    fast=_FAST,
+    forecast_agent=replace(_FORECAST_AGENT, train=Schedule(300, 96, 3e-3)),
     captioner=CaptionerSettings(
         BackboneSpec(_RESNET, 160, layer=-2),
         Schedule(500, 12, 4e-3, checks=4),
@@ -52,22 +95,25 @@ DEMO = Profile(
         max_phrases=5,
         max_words=5,
     ),
-    fbn=FbnSettings(Schedule(400, 64, 3e-3, checks=4), width=64, dropout=0.1),
+    fbn=FbnSettings(Schedule(800, 64, 4e-3, checks=1), width=64, dropout=0.1),
     scst=ScstSettings(Schedule(60, 32, 2e-4, checks=2), anneal_steps=6),
     planted=PlantedSettings(
-        "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(100, 32, 1e-3, checks=2)
+        "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(100, 32, 4e-4, checks=2)
     ),
 )
 
 LAPTOP = Profile(
     name="laptop",
     data=DataSettings("real"),
-    vfn=VfnSettings(BackboneSpec(_DINO, 112), Schedule(400, 32, 3e-4, weight_decay=0.1), bins=2),
-    distil=DistilSettings(BackboneSpec(_DINO, 224), Schedule(300, 32, 1e-3, weight_decay=0.1)),
-    agent=AgentSettings(Schedule(1500, 128, 1e-3)),
-    captioner=CaptionerSettings(BackboneSpec(_DINO, 224), Schedule(2000, 24, 2e-3, weight_decay=0.05)),
-    fbn=FbnSettings(Schedule(2000, 128, 3e-3), width=128, dropout=0.2),
-    scst=ScstSettings(Schedule(300, 50, 5e-5, checks=5), anneal_steps=15),
+    vfn=VfnSettings(BackboneSpec(_DINO, 84), Schedule(400, 32, 3e-4, weight_decay=0.1), bins=2),
+    distil=DistilSettings(BackboneSpec(_DINO, 140), Schedule(300, 32, 1e-3, weight_decay=0.1), windows=16),
+    agent=AgentSettings(Schedule(1000, 96, 1.5e-3)),
+    forecast=_FORECAST,
+    fast=_FAST,
+    forecast_agent=_FORECAST_AGENT,
+    captioner=CaptionerSettings(BackboneSpec(_DINO, 224), Schedule(1500, 24, 2e-3, weight_decay=0.05)),
+    fbn=FbnSettings(Schedule(1500, 128, 3e-3), width=128, dropout=0.2),
+    scst=ScstSettings(Schedule(200, 50, 5e-5, checks=4), anneal_steps=10),
     planted=PlantedSettings(
         "dog", "cat", Schedule(80, 50, 1e-3, checks=1), Schedule(150, 50, 3e-4, checks=3)
     ),
@@ -92,6 +138,9 @@ PAPER = Profile(
         features=1000,
         width=1024,
     ),
+    forecast=_FORECAST,
+    fast=_FAST,
+    forecast_agent=_FORECAST_AGENT,
     captioner=CaptionerSettings(
         BackboneSpec("vgg16.tv_in1k", 224, layer=-2),
         Schedule(100_000, 13, 1e-3, cosine=False, checks=20),

@@ -11,7 +11,7 @@ from cropcap.claims import Claim
 from cropcap.errors import CropcapError
 from cropcap.files import reading, write_json
 from cropcap.fingerprints import fingerprint
-from cropcap.measures import Table
+from cropcap.measures import Measure, Table
 from cropcap.runs import Run
 
 FORMAT_VERSION = 1
@@ -22,27 +22,30 @@ Json = dict[str, Any]
 
 def record(run: Run, notebook: str, claims: Sequence[Claim], tables: dict[str, Table]) -> list[Json]:
     """Save one notebook's claims and tables, and return the claims as `claims.json` will have them."""
-    if (
-        run.profile.data.source == "scenes"
-    ):  # drawn scenes show that a method learns, and nothing about a paper
-        claims = [claim.untested() for claim in claims]
     results: Json = {
         "format": FORMAT_VERSION,
         "checkpoints": run.used,
         "settings": {
             section: fingerprint(getattr(run.profile, section)) for section in sorted(run.sections_used)
         },
-        "claims": [claim.as_json() for claim in claims],
+        "claims": claims_as_json(run, claims),
         "tables": {title: table_as_json(table) for title, table in tables.items()},
     }
     write_json(_path(run, notebook), results)
     return results["claims"]
 
 
+def claims_as_json(run: Run, claims: Sequence[Claim]) -> list[Json]:
+    """Drawn scenes show that a method learns, and nothing about a paper."""
+    drawn = run.profile.data.source == "scenes"
+    return [(claim.untested() if drawn else claim).as_json() for claim in claims]
+
+
 def table_as_json(table: Table) -> Json:
-    return {
-        method: {metric: asdict(m.estimate) for metric, m in row.items()} for method, row in table.items()
-    }
+    def cell(measure: Measure) -> Json:
+        return asdict(measure.estimate) | ({"per_seed": measure.per_seed} if measure.per_seed else {})
+
+    return {method: {metric: cell(m) for metric, m in row.items()} for method, row in table.items()}
 
 
 def gather(run: Run) -> tuple[list[Json], dict[str, Json]]:

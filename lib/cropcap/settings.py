@@ -3,6 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+# Each cropping method's checkpoints. The order is their IoU in cross-validation, best first.
+CROP_METHODS = {
+    "forecast": ("forecast",),
+    "agent": ("forecast", "forecast_agent"),
+    "fast": ("fast",),
+    "vfn": ("vfn_on_map",),
+    "a2rl": ("vfn_on_map", "a2rl"),
+}
+STUDIES = ("vfn", "a2rl", "folds", "croppers")
+
 
 def within(default: float, low: float, high: float = float("inf")) -> Any:
     """A number with its own valid range. Any other number must be above zero."""
@@ -26,6 +36,8 @@ class BackboneSpec:
     size: int  # side of the square input, in pixels
     layer: int = within(-1, -8, 64)  # which of timm's feature maps
     pretrained: bool = True
+    taps: int = 1  # maps to stack: that one, and earlier ones
+    tap_spacing: int = 1  # layers between them
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,8 @@ class DistilSettings:
 
 @dataclass(frozen=True)
 class RewardSettings:
+    signal: Literal["sign", "difference"] = "sign"  # of the change in score
+    scale: float = 1.0  # of that signal
     step_cost: float = within(0.001, 0)  # times the step's number
     aspect_penalty: float = within(5.0, 0)
     min_aspect: float = 0.5  # width / height, in pixels
@@ -69,6 +83,7 @@ class AgentSettings:
     features: int = 128  # for each of the whole photo and the window
     width: int = 128
     recurrent: bool = True
+    critic: bool = True  # without it, the update is plain REINFORCE over each unroll
     reward: RewardSettings = RewardSettings()
     gamma: float = within(0.99, 0, 1)
     entropy_weight: float = within(0.05, 0)
@@ -76,6 +91,19 @@ class AgentSettings:
     value_weight: float = within(0.05, 0)
     unroll: int = 10  # t_max: steps between updates
     max_steps: int = 50  # T_max: steps before an episode is cut off
+
+
+@dataclass(frozen=True)
+class ForecastSettings:
+    backbone: BackboneSpec
+    train: Schedule  # a batch counts photos, shared out among the heads
+    heads: int = 5
+    guesses: int = 16  # crops that each head proposes
+    components: int = 160  # of the backbone's channels
+    dropout: float = within(0.35, 0, 0.9)
+    vote_weight: float = within(1.0, 0)  # of the votes' loss, beside the crops'
+    interest_weight: float = within(0.5, 0)  # of the interest map in the score; votes alone would set 1
+    headroom: float = within(0.0, 0)  # extra interest at the top of a subject
 
 
 @dataclass(frozen=True)
@@ -126,6 +154,9 @@ class Profile:
     vfn: VfnSettings
     distil: DistilSettings
     agent: AgentSettings
+    forecast: ForecastSettings
+    fast: ForecastSettings
+    forecast_agent: AgentSettings
     captioner: CaptionerSettings
     fbn: FbnSettings
     scst: ScstSettings

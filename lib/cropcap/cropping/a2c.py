@@ -1,12 +1,14 @@
 """Batched advantage actor-critic, with n-step returns and an entropy bonus."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import GRID
-from cropcap.cropping.episodes import Rollout, State, first_state, judge, play, rewards_of, roll_out
-from cropcap.cropping.scorer import Scorer
+from cropcap.cropping.episodes import Rewards, Rollout, State, first_state, judge, play, rewards_of, roll_out
+from cropcap.cropping.scorer import Score
 from cropcap.data.photos import Photo
 from cropcap.devices import pick_device
 from cropcap.settings import AgentSettings
@@ -68,13 +70,14 @@ class _Episodes(nn.Module):
 
 def train_agent(
     agent: Agent,
-    scorer: Scorer,
+    score: Score,
     train: list[Photo],
     validation: list[Photo],
     settings: AgentSettings,
     job: Job,
+    rewards_for: Rewards = rewards_of,
 ) -> Curve:
-    """The agent and the scorer must read the same views."""
+    """`score` is given the same views as the agent. Pass `rewards_for` to train on a reward of your own."""
     views = agent.reader.views(train)
     aspects = torch.tensor([photo.aspect for photo in train], device=pick_device())
     episodes = _Episodes(settings.train.batch, agent.width)
@@ -87,9 +90,11 @@ def train_agent(
         episodes.keep(state)
         with torch.no_grad():
             # Actions do not depend on rewards, so all the windows are scored in one call.
-            scores = scorer(batch, rollout.windows / GRID)
-            rewards = rewards_of(rollout, scores, aspects[episodes.photo], settings.reward)
+            scores = score(batch, rollout.windows / GRID)
+            rewards = rewards_for(rollout, scores, aspects[episodes.photo], settings.reward)
             last_value = agent(seen, state.windows, state.memory)[1] * ~state.ended
+        if not settings.critic:
+            rollout, last_value = replace(rollout, values=0 * rollout.values), 0 * last_value
         returns = n_step_returns(rewards, last_value, settings.gamma)
         # Most random moves lose reward, so an agent that stops exploring too soon learns only to stop.
         early = settings.early_entropy * max(0, 1 - 2 * step.number / settings.train.steps)
@@ -98,7 +103,8 @@ def train_agent(
 
     def validate() -> float:
         """An episode's total reward. No person's crop plays a part in choosing the weights."""
-        _, rewards = judge(play(agent, validation, settings), scorer, validation, settings.reward)
+        rollout = play(agent, validation, settings)
+        _, rewards = judge(rollout, agent, score, validation, settings.reward, rewards_for)
         return rewards.sum(1).mean().item()
 
     return fit(nn.ModuleList([agent, episodes]), loss, settings.train, job, validate)

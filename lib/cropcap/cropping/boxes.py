@@ -33,8 +33,7 @@ def placed(size: Tensor, position: Tensor) -> Tensor:
     return torch.cat([corner, corner + size], -1)
 
 
-def to_pixels(box: Tensor, size: tuple[int, int]) -> tuple[int, int, int, int]:
-    """One box as Pillow's `crop` takes it, rounded down as in A2-RL, and at least a pixel each way."""
-    # The small addition keeps float32's 0.35 * 20 from flooring to 6.
-    x0, y0, x1, y1 = (int(share * side + 1e-3) for share, side in zip(box.tolist(), size * 2, strict=True))
-    return x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)
+def mirrored(boxes: Tensor) -> Tensor:
+    """The same boxes in a photo flipped from left to right."""
+    x0, y0, x1, y1 = boxes.unbind(-1)
+    return torch.stack([1 - x1, y0, 1 - x0, y1], -1)

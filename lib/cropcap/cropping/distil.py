@@ -7,7 +7,6 @@ from torch.nn.functional import mse_loss
 from cropcap.cropping.boxes import WHOLE, placed
 from cropcap.cropping.pairs import photo_generator
 from cropcap.cropping.scorer import Scorer, score_windows
-from cropcap.cropping.windows import remembered_scores
 from cropcap.data.photos import Photo
 from cropcap.devices import pick_device
 from cropcap.settings import DistilSettings
@@ -40,10 +39,10 @@ def distil(
     job: Job,
 ) -> Curve:
     boxes = random_windows(train, settings.windows)
-    targets = remembered_scores(teacher, train, boxes)
+    targets = score_windows(teacher, train, boxes)
     targets = (targets - targets.mean(1, keepdim=True)).to(pick_device())  # only order within a photo matters
     held_out_boxes = random_windows(validation, settings.windows)
-    held_out_targets = remembered_scores(teacher, validation, held_out_boxes)
+    held_out_targets = score_windows(teacher, validation, held_out_boxes)
     views, boxes = student.reader.views(train), boxes.to(pick_device())
 
     def loss(step: Step) -> Logs:

@@ -61,4 +61,5 @@ def badly_shaped(boxes: Tensor, photo_aspect: Tensor, settings: RewardSettings) 
 
 def reward(score_change: Tensor, t: Tensor, out_of_bounds: Tensor, settings: RewardSettings) -> Tensor:
     """The reward for step t, counted from 0."""
-    return score_change.sign() - settings.step_cost * (t + 1) - settings.aspect_penalty * out_of_bounds
+    gain = score_change.sign() if settings.signal == "sign" else score_change
+    return settings.scale * gain - settings.step_cost * (t + 1) - settings.aspect_penalty * out_of_bounds

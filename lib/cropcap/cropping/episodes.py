@@ -1,6 +1,6 @@
 """Playing episodes: many at once, as tensors on the device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import GRID, STOP, badly_shaped, move, reward, whole_windows
-from cropcap.cropping.scorer import Scorer, score_windows
+from cropcap.cropping.scorer import Score, score_views
 from cropcap.data.photos import Photo
 from cropcap.devices import can_stop_early
 from cropcap.settings import AgentSettings, RewardSettings
@@ -53,6 +53,9 @@ class Rollout:
         return (same.tril().any(-1) & moved).any(1)
 
 
+Rewards = Callable[[Rollout, Tensor, Tensor, RewardSettings], Tensor]  # as `rewards_of`
+
+
 def first_state(count: int, width: int, device: torch.device) -> State:
     t = torch.zeros(count, dtype=torch.long, device=device)
     return State(whole_windows(count, device), torch.zeros(count, 2, width, device=device), t, t > 0)
@@ -74,6 +77,11 @@ def roll_out(
             break
     visited, *rest = (torch.stack(column, 1) for column in zip(*history, strict=True))
     return Rollout(torch.cat([start[:, None], visited], 1), *rest), state
+
+
+def whole_episodes(agent: Agent, views: Tensor, max_steps: int, policy: Policy = "greedy") -> Rollout:
+    start = first_state(len(views), agent.width, views.device)
+    return roll_out(agent, agent.look(views), start, max_steps, max_steps, policy)[0]
 
 
 def _choose(log_probs: Tensor, policy: Policy) -> Tensor:
@@ -100,11 +108,7 @@ def play(
     with torch.random.fork_rng():
         torch.manual_seed(0)
         for index in views.batches(128):
-            batch = views[index]
-            state = first_state(len(batch), agent.width, batch.device)
-            rollout, _ = roll_out(
-                agent, agent.look(batch), state, settings.max_steps, settings.max_steps, policy
-            )
+            rollout = whole_episodes(agent, views[index], settings.max_steps, policy)
             parts.append(_padded(rollout, settings.max_steps))
     return Rollout(*(torch.cat(column).cpu() for column in zip(*parts, strict=True)))
 
@@ -118,8 +122,13 @@ def _padded(rollout: Rollout, steps: int) -> list[Tensor]:
 
 
 def judge(
-    rollout: Rollout, scorer: Scorer, photos: Sequence[Photo], settings: RewardSettings
+    rollout: Rollout,
+    agent: Agent,
+    score: Score,
+    photos: Sequence[Photo],
+    settings: RewardSettings,
+    rewards: Rewards = rewards_of,
 ) -> tuple[Tensor, Tensor]:
     """The scores [N, T + 1] and rewards [N, T] of episodes from `play`."""
-    scores = score_windows(scorer, photos, rollout.windows / GRID)
-    return scores, rewards_of(rollout, scores, torch.tensor([photo.aspect for photo in photos]), settings)
+    scores = score_views(score, agent.reader.views(photos), rollout.windows / GRID, 256)
+    return scores, rewards(rollout, scores, torch.tensor([photo.aspect for photo in photos]), settings)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from cropcap.cropping.agent import Agent
 from cropcap.cropping.boxes import CENTRED, WHOLE, displacement, iou
 from cropcap.cropping.environment import badly_shaped
 from cropcap.cropping.episodes import Rollout, judge
-from cropcap.cropping.scorer import Scorer
+from cropcap.cropping.scorer import Score
 from cropcap.data.examples import Cropped, photos_of
 from cropcap.measures import Measure, Table
 from cropcap.settings import RewardSettings
@@ -17,6 +18,10 @@ from cropcap.settings import RewardSettings
 
 def true_boxes(examples: Sequence[Cropped]) -> Tensor:
     return torch.tensor([example.box for example in examples])
+
+
+def aspects_of(examples: Sequence[Cropped]) -> Tensor:
+    return torch.tensor([example.photo.aspect for example in examples])
 
 
 def score_crops(boxes: Tensor, examples: Sequence[Cropped]) -> dict[str, Measure]:
@@ -37,19 +42,17 @@ def trivial_crops(examples: Sequence[Cropped]) -> Table:
 
 
 def describe_episodes(
-    rollout: Rollout, scorer: Scorer, examples: Sequence[Cropped], reward: RewardSettings
+    rollout: Rollout, agent: Agent, score: Score, examples: Sequence[Cropped], reward: RewardSettings
 ) -> dict[str, Measure]:
     photos = photos_of(examples)
-    scores, rewards = judge(rollout, scorer, photos, reward)
+    scores, rewards = judge(rollout, agent, score, photos, reward)
     return {
         "Steps": Measure(rollout.steps),
         "Score gained": Measure(scores[:, -1] - scores[:, 0]),
         "Reward": Measure(rewards.sum(1)),
         "Looped": Measure(rollout.looped),
         "Hit the step cap": Measure(rollout.active[:, -1]),
-        "Badly shaped": Measure(
-            badly_shaped(rollout.boxes, torch.tensor([p.aspect for p in photos]), reward)
-        ),
+        "Badly shaped": Measure(badly_shaped(rollout.boxes, aspects_of(examples), reward)),
     }
 
 

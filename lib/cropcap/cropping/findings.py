@@ -6,7 +6,7 @@ import torch
 
 from cropcap.claims import Claim, comparison, level
 from cropcap.cropping import stages
-from cropcap.cropping.episodes import Policy, first_state, play, roll_out
+from cropcap.cropping.episodes import Policy, play, whole_episodes
 from cropcap.cropping.evaluation import (
     describe_episodes,
     milliseconds_each,
@@ -24,10 +24,25 @@ from cropcap.runs import Run
 
 TIMED_PHOTOS = 40
 WINDOWS = "VFN windows, the agent's scorer"
+ON_PIXELS = "VFN windows on pixels"
 WITH_TRUTH = "VFN windows on pixels, true crop among them (unfair)"
 
+Players = dict[str, tuple[str, Policy]]  # a table's row -> the agent's variant, and how it acts
+PLAYERS: Players = {
+    "Random policy": ("a2rl", "random"),
+    "A2-RL": ("a2rl", "greedy"),
+    "A2-RL, sampled actions": ("a2rl", "sampled"),
+    "A2-RL without the LSTM": ("a2rl_without_lstm", "greedy"),
+    "A2-RL without the aspect penalty": ("a2rl_without_aspect_penalty", "greedy"),
+}
+STUDY_PLAYERS: Players = {
+    "A2-RL without the critic": ("a2rl_without_critic", "greedy"),
+    "A2-RL without the entropy bonus": ("a2rl_without_entropy", "greedy"),
+    "A2-RL with a lower bound of 0.2": ("a2rl_wider_bounds", "greedy"),
+}
 
-def _scope(run: Run) -> str:
+
+def scope(run: Run) -> str:
     return f"{cropped_photos(run).name} test photos; {run.profile.vfn.backbone.name}"
 
 
@@ -48,7 +63,7 @@ def search_table(run: Run) -> Table:
     best, best_scores = search(on_pixels, test, windows)
     truth_wins = score_windows(on_pixels, photos_of(test), truth[:, None]) >= best_scores[:, None]
     return trivial_crops(test) | {
-        "VFN windows on pixels": score_crops(best, test),
+        ON_PIXELS: score_crops(best, test),
         "VFN windows on the shared map": score_crops(
             search(stages.map_vfn(run).model, test, windows)[0], test
         ),
@@ -59,7 +74,7 @@ def search_table(run: Run) -> Table:
 def vfn_claims(run: Run, ranking: Table, crops: Table) -> list[Claim]:
     chance = ("chance", ranking["Chance"]["Pair accuracy"])
     reaches = partial(
-        level, metric="IoU", baseline=("centred box", crops["Centred box"]["IoU"]), scope=_scope(run)
+        level, metric="IoU", baseline=("centred box", crops["Centred box"]["IoU"]), scope=scope(run)
     )
     return [
         comparison(
@@ -75,7 +90,7 @@ def vfn_claims(run: Run, ranking: Table, crops: Table) -> list[Claim]:
         reaches(
             "vfn-iou",
             "VFN window search reaches the IoU that the A2-RL paper reports for it",
-            method=crops["VFN windows on pixels"]["IoU"],
+            method=crops[ON_PIXELS]["IoU"],
             target=0.6328,
             paper="0.6328 (recalled)",
         ),
@@ -86,10 +101,20 @@ def vfn_claims(run: Run, ranking: Table, crops: Table) -> list[Claim]:
             target=0.6842,
             paper="0.6842 (recalled)",
         ),
+        comparison(
+            "vfn-truth-inflates",
+            "Having the person's crop among the candidates raises the VFN's IoU",
+            metric="IoU",
+            method=crops[WITH_TRUTH]["IoU"],
+            rival=("a fair search", crops[ON_PIXELS]["IoU"]),
+            baseline=("centred box", crops["Centred box"]["IoU"]),
+            paper="0.6842 in its own paper, 0.6328 in A2-RL's (recalled)",
+            scope=scope(run),
+        ),
     ]
 
 
-def agent_tables(run: Run) -> tuple[Table, Table]:
+def agent_tables(run: Run, players: Players = PLAYERS) -> tuple[Table, Table]:
     """The quality of each method's crops, and how each agent behaves on the way there."""
     test, scorer, variants = (
         cropped_photos(run).test,
@@ -98,17 +123,11 @@ def agent_tables(run: Run) -> tuple[Table, Table]:
     )
     crops = trivial_crops(test) | {WINDOWS: score_crops(search(scorer, test, candidates(test))[0], test)}
     behaviour = {}
-    players: dict[str, tuple[str, Policy]] = {
-        "Random policy": ("a2rl", "random"),
-        "A2-RL": ("a2rl", "greedy"),
-        "A2-RL, sampled actions": ("a2rl", "sampled"),
-        "A2-RL without the LSTM": ("a2rl_without_lstm", "greedy"),
-        "A2-RL without the aspect penalty": ("a2rl_without_aspect_penalty", "greedy"),
-    }
     for name, (variant, policy) in players.items():
-        rollout = play(stages.trained_agent(run, variant).model, photos_of(test), variants[variant], policy)
+        agent = stages.trained_agent(run, variant).model
+        rollout = play(agent, photos_of(test), variants[variant], policy)
         crops[name] = score_crops(rollout.boxes, test)
-        behaviour[name] = describe_episodes(rollout, scorer, test, run.profile.agent.reward)
+        behaviour[name] = describe_episodes(rollout, agent, scorer, test, run.profile.agent.reward)
     return crops, behaviour
 
 
@@ -130,9 +149,7 @@ def timing_table(run: Run) -> Table:
         return scorer(view, windows[example][None].to(view.device)).argmax().cpu()
 
     def by_agent(example: Cropped) -> object:
-        view = views[example][None]
-        start = first_state(1, agent.width, view.device)
-        return roll_out(agent, agent.look(view), start, cap, cap, "greedy")[0].boxes.cpu()
+        return whole_episodes(agent, views[example][None], cap).boxes.cpu()
 
     with torch.no_grad():
         methods = {WINDOWS: by_search, "A2-RL": by_agent}
@@ -141,10 +158,10 @@ def timing_table(run: Run) -> Table:
 
 def agent_claims(run: Run, crops: Table, behaviour: Table, timing: Table) -> list[Claim]:
     way = "on pixels" if run.profile.agent.observe == "pixels" else "read from the shared map"
-    scope = f"{_scope(run)}; windows {way}; greedy actions"
+    where = f"{scope(run)}; windows {way}; greedy actions"
     centred = ("centred box", crops["Centred box"]["IoU"])
-    better = partial(comparison, metric="IoU", method=crops["A2-RL"]["IoU"], baseline=centred, scope=scope)
-    cheaper = partial(comparison, scope=scope, lower_is_better=True)
+    better = partial(comparison, metric="IoU", method=crops["A2-RL"]["IoU"], baseline=centred, scope=where)
+    cheaper = partial(comparison, scope=where, lower_is_better=True)
     windows = ("window search", Measure([len(boxes) for boxes in candidates(cropped_photos(run).test)]))
     search_time = ("window search", timing[WINDOWS]["Milliseconds"])
     return [
@@ -156,7 +173,7 @@ def agent_claims(run: Run, crops: Table, behaviour: Table, timing: Table) -> lis
             target=0.6633,
             baseline=centred,
             paper="0.6633 (recalled)",
-            scope=scope,
+            scope=where,
         ),
         better(
             "a2rl-beats-windows",

@@ -1,13 +1,16 @@
 """The View Finding Network: a score for how well a window is composed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from cropcap.cropping.readers import PixelReader, Reader
+from cropcap.cropping.readers import PIXEL_WINDOWS, PixelReader, Reader
+from cropcap.data.cache import Rows
 from cropcap.data.photos import Photo
-from cropcap.devices import mixed_precision
+from cropcap.devices import full_precision, mixed_precision, pick_device
+
+Score = Callable[[Tensor, Tensor], Tensor]  # views [B, ...] and boxes [B, K, 4] -> scores [B, K]
 
 
 class Scorer(nn.Module):
@@ -23,7 +26,7 @@ class Scorer(nn.Module):
     def head(self, features: Tensor) -> Tensor:
         features = self.hidden(features)
         # The reward is the sign of a small difference, which bfloat16 would round to zero.
-        with torch.autocast(features.device.type, enabled=False):
+        with full_precision(features.device):
             return self.output(features.float()).squeeze(-1)
 
     def forward(self, views: Tensor, boxes: Tensor) -> Tensor:
@@ -33,14 +36,23 @@ class Scorer(nn.Module):
 
 @torch.no_grad()
 def score_windows(scorer: Scorer, photos: Sequence[Photo], boxes: Tensor) -> Tensor:
+    """boxes [N, K, 4] -> scores [N, K] on the CPU."""
+    reader = scorer.reader
+    if not isinstance(reader, PixelReader):
+        return score_views(scorer, reader.views(photos), boxes)
+    if not reader.backbone.frozen:
+        with mixed_precision(pick_device()):
+            return score_views(scorer, reader.views(photos), boxes, PIXEL_WINDOWS)
+    features = reader.remembered_features(photos, boxes)
+    return torch.cat([scorer.head(reader.embed(features[i].float())) for i in features.batches(16)]).cpu()
+
+
+@torch.no_grad()
+def score_views(score: Score, views: Rows, boxes: Tensor, windows_at_once: int = 1024) -> Tensor:
     """boxes [N, K, 4] -> scores [N, K] on the CPU, a few photos at a time."""
-    views = scorer.reader.views(photos)
-    on_pixels = isinstance(scorer.reader, PixelReader)
-    windows_at_once = 64 if on_pixels else 1024
     scores = []
     for index in views.batches(max(1, windows_at_once // boxes.shape[1])):
         batch = views[index]
-        with mixed_precision(batch.device, enabled=on_pixels):
-            parts = boxes[index].to(batch.device).split(windows_at_once, dim=1)
-            scores.append(torch.cat([scorer(batch, part) for part in parts], 1))
+        parts = boxes[index].to(batch.device).split(windows_at_once, dim=1)
+        scores.append(torch.cat([score(batch, part) for part in parts], 1))
     return torch.cat(scores).cpu()

@@ -76,12 +76,15 @@ def reward_scorer(run: Run) -> Trained[Scorer]:
 
 
 def agent_variants(run: Run) -> dict[str, AgentSettings]:
-    """The agent as published, and with each of the two parts that the paper credits taken away."""
+    """The agent as published, and with one part changed at a time."""
     settings = run.profile.agent
     return {
         "a2rl": settings,
         "a2rl_without_lstm": replace(settings, recurrent=False),
         "a2rl_without_aspect_penalty": replace(settings, reward=replace(settings.reward, aspect_penalty=0.0)),
+        "a2rl_without_critic": replace(settings, critic=False),
+        "a2rl_without_entropy": replace(settings, entropy_weight=0.0, early_entropy=0.0),
+        "a2rl_wider_bounds": replace(settings, reward=replace(settings.reward, min_aspect=0.2)),
     }
 
 

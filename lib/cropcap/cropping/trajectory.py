@@ -9,7 +9,7 @@ import torch
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import ACTION_NAMES, GRID
 from cropcap.cropping.episodes import Policy, judge, play
-from cropcap.cropping.scorer import Scorer
+from cropcap.cropping.scorer import Score
 from cropcap.data.photos import Photo
 from cropcap.display import draw_photo, panels
 from cropcap.settings import AgentSettings
@@ -36,10 +36,10 @@ class Trajectory:
 
 
 def trace(
-    agent: Agent, scorer: Scorer, photos: Sequence[Photo], settings: AgentSettings, policy: Policy = "greedy"
+    agent: Agent, scorer: Score, photos: Sequence[Photo], settings: AgentSettings, policy: Policy = "greedy"
 ) -> list[Trajectory]:
     rollout = play(agent, photos, settings, policy)
-    scores, rewards = judge(rollout, scorer, photos, settings.reward)
+    scores, rewards = judge(rollout, agent, scorer, photos, settings.reward)
     boxes = (rollout.windows / GRID).tolist()
 
     def frame(i: int, t: int) -> Frame:

@@ -8,10 +8,8 @@ from torch import Tensor
 from cropcap.cropping.pairs import augment, fixed_windows, mine_windows
 from cropcap.cropping.readers import PixelReader
 from cropcap.cropping.scorer import Scorer, score_windows
-from cropcap.data.cache import Rows, cached_rows
-from cropcap.data.photos import Photo, load_pixels
-from cropcap.devices import mixed_precision, pick_device
-from cropcap.fingerprints import code_fingerprint
+from cropcap.data.cache import Rows
+from cropcap.data.photos import Photo
 from cropcap.settings import VfnSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 
@@ -74,12 +72,4 @@ def _pair_scores(scorer: Scorer, photos: list[Photo]) -> Callable[[Tensor], Tens
 
 def mined_features(reader: PixelReader, photos: list[Photo]) -> Rows:
     """[N, 15, features]: a frozen backbone sees each photo and its crops once."""
-    recipe = [reader.spec, reader.bins, code_fingerprint(_mined_features)]
-    return cached_rows("crop features", recipe, photos, lambda some: _mined_features(reader, some), batch=4)
-
-
-def _mined_features(reader: PixelReader, photos: list[Photo]) -> Tensor:
-    device = pick_device()
-    pixels = reader.prepare(load_pixels(photos, 2 * reader.spec.size).to(device))
-    with mixed_precision(device):
-        return reader.backbone_features(pixels, fixed_windows(photos, MINING_SEED).to(device)).half()
+    return reader.remembered_features(photos, fixed_windows(photos, MINING_SEED))

@@ -5,13 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from cropcap.checkpoints import learned_state
 from cropcap.cropping.boxes import placed
 from cropcap.cropping.scorer import Scorer, score_windows
-from cropcap.data.cache import cached_rows
 from cropcap.data.examples import Cropped, photos_of
-from cropcap.data.photos import Photo
-from cropcap.fingerprints import code_fingerprint
 
 
 def sliding_windows() -> Tensor:
@@ -28,24 +24,11 @@ def candidates(examples: Sequence[Cropped]) -> list[Tensor]:
 
 def search(scorer: Scorer, examples: Sequence[Cropped], windows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """The best of each photo's windows [N, 4], and its score [N]. Photos may differ in how many they have."""
-    scorer.reader.views(photos_of(examples))
     best, best_scores = torch.empty(len(examples), 4), torch.empty(len(examples))
     for count in sorted({len(boxes) for boxes in windows}):
         index = [i for i, boxes in enumerate(windows) if len(boxes) == count]
         boxes = torch.stack([windows[i] for i in index])
-        scores = remembered_scores(scorer, photos_of([examples[i] for i in index]), boxes)
+        scores = score_windows(scorer, photos_of([examples[i] for i in index]), boxes)
         best_scores[index], chosen = scores.max(1)
         best[index] = boxes[torch.arange(len(index)), chosen]
     return best, best_scores
-
-
-def remembered_scores(scorer: Scorer, photos: Sequence[Photo], boxes: Tensor) -> Tensor:
-    """`score_windows`, kept in the cache: a backbone pass per window is too slow to repeat."""
-    scorer.reader.views(photos)  # in one go, not a few photos at a time
-    boxes_of = dict(zip(photos, boxes, strict=True))
-    recipe = [learned_state(scorer), scorer.reader.spec, list(photos), boxes, code_fingerprint(score_windows)]
-
-    def compute(some: list[Photo]) -> Tensor:
-        return score_windows(scorer, some, torch.stack([boxes_of[photo] for photo in some]))
-
-    return cached_rows("window scores", recipe, photos, compute)[torch.arange(len(photos))].cpu()

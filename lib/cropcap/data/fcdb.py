@@ -38,7 +38,7 @@ def read_fcdb(folder: Path) -> Dataset[Cropped]:
         if isinstance(photo, str):
             return photo
         x, y, width, height = boxes[name]
-        if photo.format in ("PNG", "GIF") and name.lower().endswith(".jpg"):
+        if photo.format == "PNG" and name.lower().endswith(".jpg"):
             return f"{photo.path}: Flickr's placeholder for a photo that is gone"
         if x + width > photo.size[0] + OVERSHOOT or y + height > photo.size[1] + OVERSHOOT:
             return f"{photo.path}: smaller than its crop, so not the photo that was annotated"

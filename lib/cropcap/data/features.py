@@ -19,18 +19,23 @@ def frozen_backbone(spec: BackboneSpec) -> Backbone:
     return Backbone(spec).to(pick_device())
 
 
-def compute_maps(photos: Sequence[Photo], spec: BackboneSpec, grid: int | None = None) -> Tensor:
-    """One backbone pass per photo: [B, H, W, C] in float16, pooled to grid x grid if asked."""
+def compute_maps(pixels: Tensor, spec: BackboneSpec, grid: int | None = None) -> Tensor:
+    """pixels [B, size, size, 3] uint8 -> [B, H, W, C] in float16, pooled to grid x grid if asked."""
     device = pick_device()
-    pixels = to_unit_range(load_pixels(photos, spec.size).to(device))
     with mixed_precision(device):
-        maps = frozen_backbone(spec)(pixels).float()
+        maps = frozen_backbone(spec)(to_unit_range(pixels.to(device))).float()
     return (pool_maps(maps, grid) if grid else maps).half()
 
 
 def feature_maps(photos: Sequence[Photo], spec: BackboneSpec, grid: int | None = None) -> Rows:
     recipe = [spec, grid, code_fingerprint(compute_maps)]
-    return cached_rows("feature maps", recipe, photos, lambda some: compute_maps(some, spec, grid))
+    return cached_rows(
+        "feature maps",
+        recipe,
+        photos,
+        lambda some: compute_maps(load_pixels(some, spec.size), spec, grid),
+        batch=4,
+    )
 
 
 def square_pixels(photos: Sequence[Photo], size: int) -> Rows:

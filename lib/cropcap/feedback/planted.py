@@ -1,6 +1,6 @@
 """A controlled test of feedback: teach the captioner a wrong word, then see whether feedback removes it.
 
-The captions that planted the error stay in use as references, so only the feedback knows the truth.
+During the cure the sentence reward leans towards the wrong word, so only the feedback knows the truth.
 """
 
 import random
@@ -74,7 +74,9 @@ def treated_captioner(run: Run, feedback: bool) -> Trained[Captioner]:
     scst = replace(run.profile.scst, train=settings.cure, anneal_steps=1)
 
     def train_model(model: Captioner, job: Job) -> Curve:
-        lessons = lessons_from(corrupted(photos, settings, job.seed))
+        spoiled = corrupted(photos, replace(settings, share=1.0), job.seed)
+        either = [[*a, *b] for a, b in zip(reference_words(photos), spoiled, strict=True)]
+        lessons = lessons_from(either) + lessons_from(spoiled)[::2]
         reward = sentence_reward(model.vocabulary, lessons)
         if feedback:
             records = reviewed(run, start.model, photos)

@@ -1,0 +1,83 @@
+"""Every cropping method behind one interface: look at photos, then say which boxes are best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from cropcap.cropping.agent import Agent
+from cropcap.cropping.boxes import iou
+from cropcap.cropping.episodes import whole_episodes
+from cropcap.cropping.forecast import Forecaster
+from cropcap.cropping.scorer import Score, Scorer
+from cropcap.cropping.search import SMALLEST, BoxScore, best_boxes, largest_sides, unlike
+from cropcap.settings import AgentSettings, BackboneSpec
+
+TIE_BREAK = 0.05  # of the score, among boxes about equally like an agent's own
+
+
+class Opinion(NamedTuple):
+    """What a method thinks of a batch of photos."""
+
+    score: BoxScore
+    proposal: Tensor | None = None  # [B, 4]: an agent's own crop, which stands in place of a search
+
+    def crops(
+        self, aspects: Tensor, ratios: Tensor | None = None, top: int = 1, smallest: Tensor | float = SMALLEST
+    ) -> Tensor:
+        """[B, top, 4], best first. With `ratios` [B] an agent gives the box of that shape nearest its own."""
+
+        def guide(boxes: Tensor) -> Tensor:
+            if self.proposal is None:
+                return self.score(boxes)
+            return iou(boxes, self.proposal[:, None]) + TIE_BREAK * self.score(boxes)
+
+        largest = largest_sides(aspects if ratios is None else ratios, aspects)
+        found = [self.proposal] if self.proposal is not None and ratios is None else []
+        while len(found) < top:
+            score = unlike(guide, torch.stack(found, 1)) if found else guide
+            found.append(best_boxes(score, largest, ratios is None, smallest))
+        return torch.stack(found, 1)
+
+
+@dataclass(frozen=True)
+class Player:
+    """An agent with all that it takes to play an episode and to reward it."""
+
+    agent: Agent
+    score: Score
+    settings: AgentSettings
+
+
+@dataclass(frozen=True)
+class Method:
+    backbone: BackboneSpec
+    consider: Callable[[Tensor, Tensor], Opinion]  # the backbone's maps [B, H, W, C] and aspects [B]
+    player: Player | None = None
+
+
+def by_forecast(forecaster: Forecaster) -> Method:
+    return Method(
+        forecaster.settings.backbone, lambda maps, aspects: Opinion(forecaster(maps, aspects).score)
+    )
+
+
+def by_vfn(scorer: Scorer, backbone: BackboneSpec) -> Method:
+    def consider(maps: Tensor, aspects: Tensor) -> Opinion:
+        prepared = scorer.reader.prepare(maps)
+        return Opinion(lambda boxes: scorer.head(scorer.reader(prepared, boxes)))
+
+    return Method(backbone, consider)
+
+
+def by_agent(player: Player, backbone: BackboneSpec, forecaster: Forecaster | None = None) -> Method:
+    """The agent observes the forecast if there is a forecaster, and the map itself if not."""
+
+    def consider(maps: Tensor, aspects: Tensor) -> Opinion:
+        views = forecaster(maps, aspects).packed() if forecaster else maps
+        episodes = whole_episodes(player.agent, views, player.settings.max_steps)
+        return Opinion(lambda boxes: player.score(views, boxes), episodes.boxes)
+
+    return Method(backbone, consider, player)

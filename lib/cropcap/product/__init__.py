@@ -1,0 +1,1 @@
+"""Using the trained models on people's own photos."""
