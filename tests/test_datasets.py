@@ -1,0 +1,184 @@
+import json
+import shutil
+
+import pytest
+import torch
+from PIL import Image
+from pycocotools.coco import COCO
+
+from cropcap.data import demo, fcdb, flickr8k, manifests
+from cropcap.data.coco import export_results, read_coco
+from cropcap.data.folders import read_photo_folder
+from cropcap.data.layouts import READERS
+from cropcap.data.reductions import reduce
+from cropcap.errors import CropcapError
+
+
+def edit_json(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def test_fcdb_boxes_votes_and_windows_as_the_publisher_writes_them(stand_in):
+    folder = stand_in("fcdb")
+    Image.new("RGB", (200, 100)).save(folder / "data" / "1_c.jpg")
+    url, box = "https://farm1.staticflickr.com/1/1_c.jpg", [20, 10, 182, 40]  # two pixels too wide
+    (folder / fcdb.TEST_LIST).write_text(json.dumps([{"url": url, "flickr_photo_id": 1, "crop": box}]))
+    (folder / fcdb.WINDOWS).write_text(json.dumps([{"filename": "1_c.jpg", "crops": [box, [0, 0, 100, 50]]}]))
+    pair = {"crop_0": [0, 0, 100, 50], "crop_1": [100, 50, 100, 50], "vote_for_0": 1, "vote_for_1": 4}
+    (folder / fcdb.VOTES).write_text(json.dumps([{"url": url, "crops": [pair]}]))
+
+    (example,) = fcdb.read_fcdb(folder).test
+    assert example.box == (0.1, 0.1, 1, 0.5)
+    assert example.windows == ((0, 0, 0.5, 0.5),)  # without the person's crop
+    assert (example.votes[0].better, example.votes[0].margin) == ((0.5, 0.5, 1, 1), 3)
+
+
+def test_fcdb_gaps_are_skipped_and_move_no_other_photo(stand_in):
+    folder = stand_in("fcdb")
+    whole = fcdb.read_fcdb(folder)
+    gone, placeholder, broken, shrunk = (example.photo.path for example in whole.train[:4])
+    gone.unlink()
+    Image.new("P", (500, 374)).save(placeholder, "PNG")
+    broken.write_text("<html>410 Gone</html>")
+    Image.new("RGB", (40, 30)).save(shrunk)
+
+    gappy = fcdb.read_fcdb(folder)
+    assert (gappy.train, gappy.validation, gappy.test) == (whole.train[4:], whole.validation, whole.test)
+    causes = ("No such file", "placeholder", "not a readable", "smaller than its crop")
+    for path, cause in zip((gone, placeholder, broken, shrunk), causes, strict=True):
+        assert any(path.name in line and cause in line for line in gappy.skipped)
+
+
+@pytest.mark.parametrize("name", ["fcdb", "flickr8k", "coco"])
+def test_windows_text_other_depths_and_letter_case_change_nothing(stand_in, tmp_path, name):
+    folder, messy = stand_in(name), tmp_path / "messy"
+    for path in folder.rglob("*.*"):
+        content = path.read_bytes()
+        if path.suffix != ".jpg":
+            content = b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n") + b"\r\n"
+        for parent, text in ((messy / "archive" / path.suffix[1:], content), (messy / "__MACOSX", b"junk")):
+            parent.mkdir(parents=True, exist_ok=True)
+            (parent / path.name.upper()).write_bytes(text)
+    assert READERS[name](messy) == READERS[name](folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "content", "message"),
+    [
+        ("fcdb", fcdb.TEST_LIST, "[{", r"cropping_testing_set\.json: Expecting"),
+        ("fcdb", fcdb.TEST_LIST, '[{"url": "a.jpg"}]', "has no 'crop'"),
+        ("fcdb", fcdb.TEST_LIST, '[{"url": "a.jpg", "crop": [0, 0, 0, 5]}]', "is not a box"),
+        ("fcdb", fcdb.TEST_LIST, "[]", "the test split is empty"),
+        ("flickr8k", flickr8k.CAPTIONS, "a.jpg#0\tA dog\nA cat\n", r"token\.txt: line 2 is 'A cat'"),
+        ("flickr8k", flickr8k.LISTS["test"], "00039.jpg\n", "00039.jpg is also in Flickr_8k.trainImages"),
+        (
+            "coco",
+            "annotations/captions_val2017.json",
+            "{}",
+            r"captions_val2017\.json: an entry has no 'images'",
+        ),
+    ],
+)
+def test_a_bad_label_file_is_named_with_the_cause(stand_in, name, file, content, message):
+    folder = stand_in(name)
+    (folder / file).write_text(content)
+    with pytest.raises(CropcapError, match=message):
+        READERS[name](folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("fcdb", "cropcap fetch fcdb"),
+        ("coco", "cropcap fetch coco"),
+        ("flickr8k", "Unpack"),
+        ("unsplash", "Put a few"),
+    ],
+)
+def test_a_missing_data_set_says_how_to_get_it(tmp_path, name, advice):
+    with pytest.raises(CropcapError, match=advice):
+        READERS[name](tmp_path / name)
+
+
+def test_flickr8k_keeps_the_publishers_splits_and_ignores_captions_of_no_photo(stand_in):
+    folder = stand_in("flickr8k")
+    with (folder / flickr8k.CAPTIONS).open("a") as file:
+        file.write("2258277193_586949ec62.jpg.1#0\tpeople waiting for the subway\n")
+    read, drawn = flickr8k.read_flickr8k(folder), demo.captioned_scenes(40)
+    assert [(e.photo, e.captions) for e in read.test] == [(e.photo, e.captions) for e in drawn.test]
+    assert (len(read.train), len(read.validation), read.skipped) == (30, 4, [])
+
+
+def test_karpathy_splits_decide_and_restval_trains(stand_in):
+    folder = stand_in("coco")
+    names = ["train", "restval", "val", "test"]
+    images = [{"cocoid": i, "split": names[i % 4]} for i in range(8)]
+    (folder / "dataset_coco.json").write_text(json.dumps({"images": images}))
+    ids = {split: [e.image_id for e in examples] for split, examples in read_coco(folder).splits().items()}
+    assert ids == {"train": [0, 1, 4, 5], "validation": [2, 6], "test": [3, 7]}
+
+
+def test_cocos_training_photos_never_validate_or_test(stand_in):
+    annotations = stand_in("coco") / "annotations"
+    shutil.copy(annotations / "captions_val2017.json", annotations / "captions_train2017.json")
+    edit_json(annotations / "captions_train2017.json", lambda c: c.update(images=c["images"][:20]))
+    edit_json(annotations / "captions_val2017.json", lambda c: c.update(images=c["images"][20:]))
+    data = read_coco(annotations.parent)
+    training = {
+        image["id"] for image in json.loads((annotations / "captions_train2017.json").read_text())["images"]
+    }
+    assert {example.image_id for example in data.train} == training and len(data.all) == 40
+
+
+def assert_pycocotools_loads_an_export(folder, tmp_path):
+    test = read_coco(folder).test
+    export_results(tmp_path / "results.json", test, [f"un café n°{i}" for i in range(len(test))])
+    results = COCO(folder / "annotations" / "captions_val2017.json").loadRes(str(tmp_path / "results.json"))
+    assert results.imgToAnns[test[1].image_id][0]["caption"] == "un café n°1"
+
+
+def test_exported_captions_load_against_the_annotations(stand_in, tmp_path):
+    assert_pycocotools_loads_an_export(stand_in("coco"), tmp_path)
+
+
+def test_exported_captions_load_against_real_coco(real_data, tmp_path):
+    assert_pycocotools_loads_an_export(real_data / "coco", tmp_path)
+
+
+def test_a_photo_folder_counts_copies_once_and_skips_what_is_broken(stand_in):
+    folder = stand_in("unsplash")
+    (folder / "more").mkdir()
+    shutil.copy(folder / "00001.jpg", folder / "more" / "copy.JPG")
+    (folder / "empty.png").touch()
+    (folder / "notes.txt").touch()
+    data = read_photo_folder(folder)
+    assert len(data.all) == 40 and len(data.skipped) == 2
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_reducing_keeps_the_manifests_photos_and_their_labels(stand_in, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(manifests, "FOLDER", tmp_path)
+    monkeypatch.setattr("cropcap.data.reductions.LONG_SIDE", 128)
+    folder = stand_in(name)
+    full = READERS[name](folder)
+    del full.train[0]
+    manifests.write_manifest(name, full)
+
+    small = reduce(name, folder, tmp_path / "small")
+    assert "39 are here: 39 in the same split" in manifests.compare(name, small)
+    assert max(small.train[0].photo.size) == {"flickr8k": 224, "coco": 256}.get(name, 128)
+    if name == "fcdb":
+        assert small.test == full.test
+        boxes = [torch.tensor([example.box for example in data.train]) for data in (small, full)]
+        torch.testing.assert_close(*boxes, atol=0.007, rtol=0)
+    elif name != "unsplash":
+        assert [example.captions for example in small.all] == [example.captions for example in full.all]
+    with pytest.raises(CropcapError, match="already exists"):
+        reduce(name, folder, tmp_path / "small")
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_the_real_data_is_what_the_manifest_lists(real_data, name):
+    assert manifests.entries(READERS[name](real_data / name)) == manifests.read_manifest(name)

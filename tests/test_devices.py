@@ -1,0 +1,81 @@
+"""The same code on other devices. The meta device holds no values, so any wait for one fails there."""
+
+from copy import deepcopy
+
+import pytest
+import torch
+
+from cropcap.captioning import metrics
+from cropcap.captioning.decoding import decode
+from cropcap.captioning.flat import ShowAttendTell
+from cropcap.captioning.hierarchical import PhraseCaptioner
+from cropcap.captioning.scst import guided_places, self_critical_loss
+from cropcap.captioning.vocabulary import Vocabulary
+from cropcap.cropping.a2c import actor_critic_loss, n_step_returns
+from cropcap.cropping.agent import Agent
+from cropcap.cropping.episodes import first_state, rewards_of, roll_out
+from cropcap.cropping.readers import MapReader, PixelReader
+from cropcap.cropping.scorer import Scorer
+from cropcap.feedback.network import FeedbackNetwork
+from cropcap.profiles import SMOKE
+
+DEVICES = [
+    "meta",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
+]
+
+
+def assert_like_the_cpu(compute, models, device):
+    expected = compute(torch.device("cpu"), *models)
+    result = compute(torch.device(device), *(deepcopy(model).to(device) for model in models))
+    for ours, theirs in zip(result, expected, strict=True):
+        assert (ours.device.type, ours.shape) == (device, theirs.shape)
+        if device != "meta":
+            torch.testing.assert_close(ours.cpu(), theirs, atol=1e-2, rtol=1e-2)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("pixels", [False, True])
+def test_an_actor_critic_update(device, pixels):
+    torch.manual_seed(0)
+    spec = SMOKE.vfn.backbone
+    reader = PixelReader(spec, 16, 3, tune_backbone=True) if pixels else MapReader(spec, 8, 16)
+    views = 255 * torch.rand(4, 48, 48, 3) if pixels else torch.rand(4, 6, 6, 8)
+
+    def compute(device, agent, scorer):
+        batch = views.to(device)
+        rollout, _ = roll_out(agent, agent.look(batch), first_state(4, 16, device), 3, 50, "greedy")
+        rewards = rewards_of(
+            rollout, scorer(batch, rollout.windows / 20), batch.new_ones(4), SMOKE.agent.reward
+        )
+        returns = n_step_returns(rewards.detach(), batch.new_zeros(4), 0.99)
+        return rollout.boxes, actor_critic_loss(rollout, returns, 0.05, 0.5)["loss"]
+
+    assert_like_the_cpu(compute, [Agent(reader, 16), Scorer(reader)], device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("architecture", [PhraseCaptioner, ShowAttendTell])
+def test_decoding_rewards_and_a_self_critical_update(device, architecture):
+    torch.manual_seed(0)
+    vocabulary, maps, references = (
+        Vocabulary("abcdef"),
+        torch.rand(4, 3, 3, 8),
+        torch.randint(4, 10, (4, 2, 6)),
+    )
+
+    def compute(device, model, network):
+        memory, truth = model.attention.remember(maps.to(device)), references.to(device)
+        guide, _ = decode(model, memory, beams=2)
+        guided = guided_places(guide, 1)
+        assert decode(model, memory, sample=True, prefix=(guide, guided))[0].words.device.type == device.type
+        bleu = metrics.weighted_bleu(metrics.bleu_counts(metrics.with_end(guide.sentences()), truth).float())
+        logits = network(guide, truth, truth[..., 0] % 6)
+        loss = self_critical_loss(model(memory, guide)[0], logits[:, 0, :, 0], bleu[:, None], guided)
+        return guide.words, metrics.rouge_l(guide.sentences(), truth), loss
+
+    models = (
+        architecture(vocabulary, 8, SMOKE.captioner).eval(),
+        FeedbackNetwork(vocabulary, SMOKE.fbn).eval(),
+    )
+    assert_like_the_cpu(compute, models, device)

@@ -1,0 +1,81 @@
+"""Each trainer learns the demo's known truth. The notebooks' tests then reuse these checkpoints."""
+
+import pytest
+
+from cropcap.captioning import evaluation
+from cropcap.captioning.evaluation import write_captions
+from cropcap.captioning.phrases import words_of
+from cropcap.captioning.scst import lessons_from, sentence_reward, train_scst
+from cropcap.captioning.stages import caption_maps, trained_captioner
+from cropcap.cropping import findings as cropping
+from cropcap.data.demo import scene_of
+from cropcap.data.scenes import COUNTS
+from cropcap.data.sources import captioned_photos
+from cropcap.feedback import findings as feedback
+from cropcap.runs import open_run
+from cropcap.settings import Schedule, ScstSettings
+from cropcap.training import Job
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return open_run("demo")
+
+
+def test_the_scorer_ranks_and_its_search_beats_the_centred_box(demo):
+    ranking, crops = cropping.ranking_table(demo), cropping.search_table(demo)
+    assert ranking["VFN"]["Pair accuracy"].value > 0.95
+    assert ranking["VFN"]["Pair accuracy"].beats(ranking["Untrained"]["Pair accuracy"])
+    for way in ("on pixels", "on the shared map"):
+        assert crops[f"VFN windows {way}"]["IoU"].beats(crops["Centred box"]["IoU"])
+
+
+def test_the_agent_beats_a_random_policy_and_the_centred_box(demo):
+    crops, behaviour = cropping.agent_tables(demo)
+    assert crops["A2-RL"]["IoU"].beats(crops["Random policy"]["IoU"])
+    assert crops["A2-RL"]["IoU"].beats(crops["Centred box"]["IoU"])
+    assert behaviour["A2-RL"]["Reward"].beats(behaviour["Random policy"]["Reward"])
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_the_captioner_names_what_is_drawn(demo, flat):
+    test = captioned_photos(demo).test
+    captions = write_captions(trained_captioner(demo, flat).model, caption_maps(demo, test))
+    truths = [{COUNTS[s.count - 1], s.colour, s.noun, s.ground} for s in map(scene_of, test)]
+    right = sum(truth <= set(words_of(caption)) for truth, caption in zip(truths, captions, strict=True))
+    assert right > 0.9 * len(test)
+
+
+def test_self_critical_training_improves_a_half_trained_captioner(tmp_path):
+    run = open_run("demo", out=tmp_path, overrides=["captioner.train.steps=150"])
+    model, data = trained_captioner(run).model, captioned_photos(run)
+
+    def score():
+        return evaluation.score_phrased(write_captions(model, caption_maps(run, data.test)), data.test)
+
+    before, lessons = score(), lessons_from(evaluation.reference_words(data.train))
+    settings = ScstSettings(Schedule(300, 64, 1e-3), anneal_steps=1)
+    train_scst(
+        model,
+        caption_maps(run, data.train),
+        lessons,
+        sentence_reward(model.vocabulary, lessons),
+        settings,
+        Job(),
+    )
+    assert score()["Weighted BLEU"].beats(before["Weighted BLEU"])
+
+
+def test_the_feedback_network_beats_the_majority_class_by_reading(demo):
+    table = feedback.network_table(demo)
+    assert table["FBN"]["Accuracy"].beats(table["Majority class"]["Accuracy"])
+    assert table["FBN"]["Accuracy"].beats(table["FBN without the feedback text"]["Accuracy"])
+
+
+def test_feedback_removes_a_planted_error_and_puts_the_right_word_back(demo):
+    table = feedback.planted_table(demo)
+    wrong = {name: row["Says the wrong word"] for name, row in table.items()}
+    assert wrong["Before planting"].value < 0.1 < 0.5 < wrong["Error planted"].value
+    assert wrong["Then RL with feedback"].value < 0.1
+    assert wrong["Then RL without feedback"].beats(wrong["Then RL with feedback"])
+    assert table["Then RL with feedback"]["Says the right word"].value > 0.8

@@ -1,0 +1,114 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from cropcap import training
+from cropcap.captioning.stages import trained_captioner
+from cropcap.cropping.stages import map_vfn, pixel_vfn, trained_agent
+from cropcap.devices import pick_device
+from cropcap.errors import CropcapError
+from cropcap.feedback.stages import trained_arm, trained_network
+from cropcap.profiles import PAPER, flatten
+from cropcap.runs import open_run
+from cropcap.settings import Schedule
+from cropcap.training import Job, Step, fit
+
+STAGES = {
+    "vfn": pixel_vfn,
+    "vfn_on_map": map_vfn,
+    "a2rl": trained_agent,
+    "phrase_captioner": trained_captioner,
+    "fbn": trained_network,
+    "rl_feedback": lambda run: trained_arm(run, "rl_feedback"),
+}
+
+
+@pytest.mark.parametrize(("examples", "batch"), [(10, 4), (3, 6)])
+def test_each_epoch_takes_each_example_once(examples, batch):
+    drawn = torch.cat([Step(n, n * batch, batch, seed=0).sample(examples) for n in range(15)])
+    epochs = drawn.view(-1, examples)
+    assert (epochs.sort(1).values == torch.arange(examples)).all()
+    assert len(epochs.unique(dim=0)) > 1
+
+
+def test_the_weights_that_validate_best_are_kept():
+    model, seen = nn.Linear(1, 1).to(pick_device()), []
+
+    def validate():
+        seen.append(model.bias.item())
+        return [0.0, 3.0, 1.0, 2.0][len(seen) - 1]
+
+    curve = fit(
+        model, lambda step: {"loss": model.bias.sum()}, Schedule(8, 1, 0.1, checks=4), Job(), validate
+    )
+    assert model.bias.item() == seen[1] != seen[-1]
+    assert [point["step"] for point in curve if "validation" in point] == [2, 4, 6, 8]
+
+
+def test_divergence_is_an_error_and_not_a_checkpoint(tmp_path):
+    model, job = nn.Linear(1, 1).to(pick_device()), Job("toy", 0, tmp_path / "resume")
+    with pytest.raises(CropcapError, match="toy diverged"):
+        fit(model, lambda step: {"loss": model.bias.sum() * torch.nan}, Schedule(4, 1, 0.1), job)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(pick_device().type != "cpu", reason="only the CPU is exactly repeatable")
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_stopped_stage_resumes_to_the_same_weights(stage, tmp_path, monkeypatch):
+    unbroken = STAGES[stage](open_run("smoke", out=tmp_path / "unbroken"))
+    steps_run = []
+
+    def stop_once(steps, name, shown):
+        for number in steps:
+            if name == stage:
+                steps_run.append(number)
+                if len(steps_run) == 5:
+                    raise KeyboardInterrupt
+            yield number
+
+    monkeypatch.setattr(training, "progress", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        STAGES[stage](open_run("smoke", out=tmp_path / "broken"))
+    resumed = STAGES[stage](open_run("smoke", out=tmp_path / "broken"))
+    assert steps_run == [0, 1, 2, 3, 4, 3, 4, 5]
+    assert (resumed.weights, resumed.curve) == (unbroken.weights, unbroken.curve)
+    assert not list(tmp_path.rglob("*.resume"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_learn_from_different_batches_and_keep_the_same_weights(tmp_path):
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    launch += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    script = Path(__file__).with_name("two_processes.py")
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([sys.executable, *launch, script, tmp_path], env=environment, check=True, timeout=180)
+    first, second = (load_file(tmp_path / f"{rank}.safetensors") for rank in range(2))
+    assert not set(first["first batch"].tolist()) & set(second["first batch"].tolist())
+    assert torch.equal(first["weight"], second["weight"])
+    assert first["weight"].item() == pytest.approx(3, abs=0.1)
+
+
+def test_the_paper_profile_builds_the_papers_networks_and_trains_them(tmp_path):
+    names = flatten(PAPER)
+    overrides = ["data.source=scenes", "data.scenes=24", "distil.windows=2", "scst.anneal_steps=1"]
+    overrides += ["agent.max_steps=4", "captioner.min_count=1"]
+    overrides += [f"{name}=false" for name in names if name.endswith("pretrained")]
+    overrides += [f"{name}=2" for name in names if name.endswith((".steps", ".batch"))]
+    overrides += [f"{name}=1" for name in names if name.endswith(".checks")]
+    run = open_run("paper", out=tmp_path, overrides=overrides)
+    trained = {name: stage(run) for name, stage in STAGES.items()}
+    assert all([point["step"] for point in stage.curve] == [1, 2] for stage in trained.values())
+
+    vfn, agent, captioner = (trained[name].model for name in ("vfn", "a2rl", "phrase_captioner"))
+    assert vfn.reader.embed[0].weight.shape == agent.reader.embed[0].weight.shape == (1000, 6 * 6 * 256)
+    assert (agent.lstm.hidden_size, agent.actor.out_features) == (1024, 14)
+    assert captioner.phrase_rnn.hidden_size == captioner.word_rnn.hidden_size == 256
+    assert captioner.attention.project[0].in_features == 512 and run.profile.captioner.grid == 14
+    # Both AlexNets start alike, so they differ only if they are tuned.
+    assert not torch.equal(vfn.reader.backbone.network[0].weight, agent.reader.backbone.network[0].weight)

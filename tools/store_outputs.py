@@ -1,0 +1,38 @@
+"""Copy a demo run's outputs into the committed notebooks: store_outputs.py RUN_FOLDER."""
+
+import sys
+from pathlib import Path
+
+import nbformat
+
+from cropcap.chain import all_notebooks
+
+for path in all_notebooks():
+    notebook = nbformat.read(path, 4)
+    executed = nbformat.read(Path(sys.argv[1]) / path.parent.name / path.name, 4)
+    parameters = executed.metadata.papermill.parameters
+    if parameters["profile"] != "demo" or parameters["overrides"]:
+        sys.exit(
+            f"{path.name} did not run on the plain demo profile. Outputs of real data are never committed."
+        )
+    results = [cell for cell in executed.cells if "injected-parameters" not in cell.metadata.tags]
+    if [cell.source for cell in results] != [cell.source for cell in notebook.cells]:
+        sys.exit(f"{path.name} has changed since that run.")
+
+    code = [
+        (cell, result)
+        for cell, result in zip(notebook.cells, results, strict=True)
+        if cell.cell_type == "code"
+    ]
+    for count, (cell, result) in enumerate(code, start=1):
+        cell.execution_count = count
+        cell.outputs = [
+            output for output in result.outputs if output.get("name") != "stderr"
+        ]  # may name local paths
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = count
+    notebook.metadata.pop("widgets", None)
+    if "widgets" in executed.metadata:
+        notebook.metadata.widgets = executed.metadata.widgets
+    nbformat.write(notebook, path)
