@@ -22,7 +22,7 @@ def test_the_whole_chain_runs_and_a_second_run_trains_nothing(tmp_path, capsys):
 
     claims = json.loads((folder / "claims.json").read_text(encoding="utf-8"))
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert len({claim["id"] for claim in claims}) == len(claims) == 22
+    assert len({claim["id"] for claim in claims}) == len(claims) == 23
     for claim in claims:
         assert {
             "id",

@@ -102,8 +102,8 @@ class ForecastSettings:
     components: int = 160  # of the backbone's channels
     dropout: float = within(0.35, 0, 0.9)
     vote_weight: float = within(1.0, 0)  # of the votes' loss, beside the crops'
-    interest_weight: float = within(0.5, 0)  # of the interest map in the score; votes alone would set 1
-    headroom: float = within(0.0, 0)  # extra interest at the top of a subject
+    interest_weight: float = within(0.3, 0)  # of the interest map in the score; votes alone would set 1
+    headroom: float = within(4.0, 0)  # extra interest at the top of a subject
 
 
 @dataclass(frozen=True)

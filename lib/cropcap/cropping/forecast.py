@@ -109,7 +109,9 @@ class Forecaster(nn.Module):
         parts = [head(reduced, aspects) for head in self.heads]
         parts += [head(reduced.flip(2), aspects).mirrored() for head in self.heads]
         guesses, weights, interest = zip(*parts, strict=True)
-        interest_map = self.settings.interest_weight * with_headroom(torch.stack(interest).mean(0), self.settings.headroom)
+        interest_map = self.settings.interest_weight * with_headroom(
+            torch.stack(interest).mean(0), self.settings.headroom
+        )
         return Forecast(torch.cat(guesses, 1), torch.cat(weights, 1) / len(parts), interest_map)
 
     def unpack(self, rows: Tensor) -> Forecast:

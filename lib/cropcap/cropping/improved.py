@@ -1,6 +1,5 @@
 """The improved track's models. Each call loads a matching checkpoint, or trains one."""
 
-
 from cropcap.cropping.a2c import train_agent
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.forecast import Forecaster
