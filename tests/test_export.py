@@ -1,0 +1,102 @@
+"""A crop is the original's own pixels, with its depth, transparency and colour profile."""
+
+import numpy as np
+import pillow_heif
+import pytest
+import pyvips
+from PIL import ExifTags, Image, ImageCms, ImageOps
+
+from cropcap.data.demo import sample_photos
+from cropcap.data.photos import decode
+from cropcap.product.export import Original
+
+CAT = Image.open(sample_photos()[0].path).convert("RGB")
+BOX = (20, 10, 200, 250)
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+
+
+def cropped(path, size=None, **options):
+    Original(path, **options).save(target := path.with_stem("crop"), BOX, size)
+    return target
+
+
+def difference(a, b):
+    return np.abs(np.asarray(a, float) - np.asarray(b, float)).mean()
+
+
+def see_through():
+    image = CAT.copy()
+    image.putalpha(Image.linear_gradient("L").resize(CAT.size).point(lambda v: max(v, 1)))
+    return image
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [
+        *[(mode, ".png") for mode in ("1", "L", "LA", "P", "RGB", "RGBA")],
+        *[(mode, ".tif") for mode in ("L", "RGB", "RGBA", "CMYK")],
+        ("RGBA", ".webp"),
+    ],
+)
+def test_lossless_formats_keep_their_pixels_and_mode(tmp_path, mode, suffix):
+    image = (see_through() if "A" in mode else CAT).convert(mode)
+    image.save(path := tmp_path / f"a{suffix}", lossless=True)
+    crop = Image.open(cropped(path))
+    assert crop.mode == mode and difference(crop.convert("RGBA"), image.crop(BOX).convert("RGBA")) == 0
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_a_jpeg_keeps_its_mode(tmp_path, mode):
+    CAT.convert(mode).save(path := tmp_path / "a.JPG")
+    crop = Image.open(cropped(path))
+    assert crop.mode == mode and difference(crop, Image.open(path).crop(BOX)) < 2
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("bands", [1, 3, 4])
+def test_sixteen_bits_stay_sixteen(tmp_path, suffix, bands):
+    values = np.random.default_rng(0).integers(0, 2**16, (300, 300, bands), dtype=np.uint16)
+    pyvips.Image.new_from_array(values, interpretation="auto").write_to_file(path := tmp_path / f"a{suffix}")
+    assert decode(path)[1] == (300, 300)
+    crop = pyvips.Image.new_from_file(cropped(path)).numpy()
+    assert np.array_equal(crop, values[10:250, 20:200].squeeze())
+
+
+def test_a_ten_bit_heic_stays_ten_bit(tmp_path):
+    deep = np.asarray(CAT).astype(np.uint16) * 257
+    pillow_heif.from_bytes("RGB;16", CAT.size, deep.tobytes()).save(path := tmp_path / "a.heic")
+    crop = cropped(path)
+    assert pillow_heif.open_heif(crop).info["bit_depth"] == 10 and difference(decode(crop)[0], CAT.crop(BOX)) < 5
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif", ".heic"])
+@pytest.mark.parametrize("orientation", [1, 2, 3, 5, 6, 8])
+def test_crops_are_upright_and_keep_the_colour_profile(tmp_path, suffix, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    CAT.save(path := tmp_path / f"a{suffix}", exif=exif.tobytes(), icc_profile=PROFILE, quality=95)
+    upright, size = decode(path)
+    assert size == (CAT.size[::-1] if orientation > 4 else CAT.size)
+    crop = Image.open(cropped(path))
+    assert crop.info["icc_profile"] == PROFILE
+    assert difference(ImageOps.exif_transpose(crop).convert("RGB"), upright.crop(BOX)) < 3
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".heic"])
+@pytest.mark.parametrize("keep_gps", [False, True])
+def test_the_position_is_copied_only_when_asked(tmp_path, suffix, keep_gps):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Artist] = "Ada"
+    exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitudeRef: "N", ExifTags.GPS.GPSLatitude: (48.0, 51.0, 30.0)}
+    CAT.save(path := tmp_path / f"a{suffix}", exif=exif, xmp=b"<x exif:GPSLatitude='48,51N'/>")
+    target = cropped(path, keep_gps=keep_gps)
+    tags = Image.open(target).getexif()
+    assert tags[ExifTags.Base.Artist] == "Ada" and b"GPSLatitude" not in target.read_bytes()
+    assert tags.get_ifd(ExifTags.IFD.GPSInfo).get(ExifTags.GPS.GPSLatitude) == ((48, 51, 30) if keep_gps else None)
+
+
+def test_a_thumbnail_has_the_size_asked_and_stays_transparent(tmp_path):
+    see_through().save(path := tmp_path / "a.png")
+    crop = Image.open(cropped(path, (45, 60)))
+    expected = see_through().crop(BOX).resize((45, 60)).getchannel("A")
+    assert crop.size == (45, 60) and difference(crop.getchannel("A"), expected) < 2
