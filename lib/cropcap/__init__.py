@@ -1,18 +1,19 @@
 """A2-RL photo cropping and captioning taught by written feedback, rebuilt from their papers."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cropcap.errors import CropcapError
 
 if TYPE_CHECKING:
+    from cropcap.product.captioner import Captioner
     from cropcap.product.cropper import Cropper
 
-__all__ = ["CropcapError", "Cropper"]
+__all__ = ["Captioner", "CropcapError", "Cropper"]
 
 
 def __getattr__(name: str) -> Any:
-    if name != "Cropper":
+    """Imports on first use, so that `cropcap --help` needs no torch."""
+    if name not in __all__:
         raise AttributeError(f"module 'cropcap' has no attribute {name!r}")
-    from cropcap.product.cropper import Cropper  # on first use, so that `cropcap --help` needs no torch
-
-    return Cropper
+    return getattr(import_module(f"cropcap.product.{name.lower()}"), name)

@@ -65,7 +65,7 @@ def reproduce(
         "retrain": retrain,
     }
     started = time.monotonic()
-    with _sole_use_of(folder), _own_kernel():
+    with _sole_use_of(folder), own_kernel():
         for position, notebook in enumerate(notebooks, start=1):
             name = f"{notebook.parent.name}/{notebook.name}"
             print(f"[{position}/{len(notebooks)}] {name}, at {_clock(started)}", flush=True)
@@ -125,7 +125,7 @@ def _sole_use_of(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _own_kernel() -> Iterator[None]:
+def own_kernel() -> Iterator[None]:
     """The kernel called python3 may belong to another environment, so register this interpreter."""
     with tempfile.TemporaryDirectory() as folder:
         write_kernel_spec(

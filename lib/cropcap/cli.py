@@ -10,6 +10,9 @@ from cropcap.errors import CropcapError
 from cropcap.profiles import PROFILES, flatten, get_profile
 from cropcap.settings import CROP_METHODS, STUDIES
 
+PATHS_HELP = "photos, folders or patterns such as 'trip/**/*.jpg'"
+STORE = Path("feedback.sqlite")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
@@ -36,6 +39,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_crop(commands.add_parser("crop", help="crop your own photos"))
+    _add_caption(commands.add_parser("caption", help="describe your own photos"))
+    _add_feedback(commands.add_parser("feedback", help="correct the captions in a web form"))
+    _add_teach(commands.add_parser("teach", help="learn from what the form collected"))
 
     command = commands.add_parser("reproduce", help="run the notebooks and report the claims")
     _add_run_options(command, "demo")
@@ -47,11 +53,12 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("name", choices=STUDIES)
     _add_run_options(command, "laptop")
     command.add_argument(
-        "--seeds", type=int, choices=range(1, 21), default=3, metavar="N", help="(default: 3)"
+        "--seeds", type=int, choices=range(1, 21), metavar="N", help="(default: as in docs/results.md)"
     )
     command.set_defaults(handler=_study)
 
-    command = commands.add_parser("train", help="train the improved croppers, for `crop --run`")
+    command = commands.add_parser("train", help="train the improved models, for `--run`")
+    command.add_argument("name", choices=["cropper", "captioner"])
     _add_run_options(command, "laptop")
     command.set_defaults(handler=_train)
 
@@ -108,7 +115,7 @@ def _add_run_options(command: argparse.ArgumentParser, profile: str) -> None:
 
 def _add_crop(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("paths", nargs="+", metavar="PATH", help="photos, folders or patterns such as 'trip/**/*.jpg'")
+    add("paths", nargs="+", metavar="PATH", help=PATHS_HELP)
     add("--ratio", action="append", default=[], metavar="16:9", help="may be repeated (default: any shape)")
     add("--size", action="append", default=[], metavar="640x360", help="scale to this size; may be repeated")
     add("--top", type=int, default=1, metavar="K", help="the K best different crops of each shape")
@@ -122,6 +129,55 @@ def _add_crop(command: argparse.ArgumentParser) -> None:
     command.set_defaults(handler=_crop)
 
 
+def _add_caption(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("paths", nargs="+", metavar="PATH", help=PATHS_HELP)
+    add("--run", type=Path, metavar="DIR", help="use the captioner of this run folder")
+    add("--json", action="store_true", help="print a JSON row for each photo")
+    command.set_defaults(handler=_caption)
+
+
+def _add_feedback(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("paths", nargs="*", metavar="PATH", help=f"{PATHS_HELP} (default: those in the store)")
+    add("--store", type=Path, default=STORE, metavar="FILE", help=f"where answers go (default: {STORE})")
+    add("--run", type=Path, metavar="DIR", help="use the captioner of this run folder")
+    add("--port", type=int, default=8866, help="on localhost (default: 8866)")
+    add("--no-browser", action="store_true", help="only print the form's address")
+    add("--export", type=Path, metavar="FILE", help="write the store as JSON Lines, and serve nothing")
+    add(
+        "--import", type=Path, metavar="FILE", dest="import_from", help="add an export to the store, likewise"
+    )
+    command.set_defaults(handler=_feedback)
+
+
+def _add_teach(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--store", type=Path, default=STORE, metavar="FILE", help=f"the form's answers (default: {STORE})")
+    add("--run", type=Path, metavar="DIR", help="start from the captioner of this run folder")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new run folder for the taught captioner")
+    add("--fbn", action="store_true", help="add the feedback network's reward; slower")
+    command.set_defaults(handler=_teach)
+
+
+def _caption(arguments: argparse.Namespace) -> int:
+    from cropcap.product.caption_command import caption_command
+
+    return caption_command(arguments)
+
+
+def _feedback(arguments: argparse.Namespace) -> int:
+    from cropcap.product.feedback_command import feedback_command
+
+    return feedback_command(arguments)
+
+
+def _teach(arguments: argparse.Namespace) -> None:
+    from cropcap.product.teach_command import teach_command
+
+    teach_command(arguments.store, arguments.out, arguments.run, arguments.fbn)
+
+
 def _crop(arguments: argparse.Namespace) -> int:
     from cropcap.product.crop_command import crop_command
 
@@ -133,17 +189,17 @@ def _study(arguments: argparse.Namespace) -> None:
     from cropcap.studies import run_study
 
     run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
-    print(f"The figures are in {run_study(run, arguments.name, arguments.seeds)}")
+    print(f"The figures are in {run_study(run, arguments.name, arguments.seeds or STUDIES[arguments.name])}")
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    from cropcap.cropping.improved import trained_forecast_agent, trained_forecaster
+    from cropcap.product.shipping import train_captioner, train_cropper
     from cropcap.runs import open_run
 
     run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
-    trained_forecaster(run, fast=True)
-    trained_forecast_agent(run)
-    print(f"Done. Use them with: cropcap crop PHOTO --run {run.folder}")
+    train, command = (train_cropper, "crop") if arguments.name == "cropper" else (train_captioner, "caption")
+    train(run)
+    print(f"Done. Use it with: cropcap {command} PHOTO --run {run.folder}")
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:

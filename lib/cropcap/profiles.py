@@ -15,11 +15,13 @@ from cropcap.settings import (
     DistilSettings,
     FbnSettings,
     ForecastSettings,
+    MatcherSettings,
     PlantedSettings,
     Profile,
     RewardSettings,
     Schedule,
     ScstSettings,
+    TeachSettings,
     VfnSettings,
 )
 
@@ -50,6 +52,26 @@ _FORECAST_AGENT = AgentSettings(
     unroll=5,
     max_steps=20,
 )
+# The improved captioner and feedback network, likewise.
+_CAPTIONER = CaptionerSettings(
+    BackboneSpec(_DINO, 224), Schedule(2600, 24, 2e-3, weight_decay=0.2), dropout=0.4
+)
+_CIDER_SCST = ScstSettings(Schedule(1000, 32, 2e-4, checks=8), anneal_steps=0, metric="cider", samples=5)
+_MATCHER = MatcherSettings(Schedule(1200, 96, 3e-3, weight_decay=0.05, checks=4))
+TEACH = TeachSettings(Schedule(200, 32, 5e-4, checks=1))
+
+_TINY_CAPTIONER = CaptionerSettings(
+    BackboneSpec("tiny", 48), _FEW, grid=3, width=16, min_count=1, max_phrases=5
+)
+_DEMO_CAPTIONER = CaptionerSettings(
+    BackboneSpec(_RESNET, 160, layer=-2),
+    Schedule(500, 12, 4e-3, checks=4),
+    grid=5,
+    width=96,
+    dropout=0.1,
+    max_phrases=5,
+    max_words=5,
+)
 _TINY_FORECAST = ForecastSettings(BackboneSpec("tiny", 48), _FEW, heads=2, guesses=4, components=8)
 
 SMOKE = Profile(
@@ -61,10 +83,14 @@ SMOKE = Profile(
     forecast=_TINY_FORECAST,
     fast=_TINY_FORECAST,
     forecast_agent=replace(_FORECAST_AGENT, train=_FEW),
-    captioner=CaptionerSettings(BackboneSpec("tiny", 48), _FEW, grid=3, width=16, min_count=1, max_phrases=5),
+    captioner=_TINY_CAPTIONER,
     fbn=FbnSettings(_FEW, width=16),
     scst=ScstSettings(_FEW, anneal_steps=1),
     planted=PlantedSettings("red", "blue", _FEW, _FEW),
+    improved_captioner=_TINY_CAPTIONER,
+    improved_scst=replace(_CIDER_SCST, train=_FEW),
+    matcher=MatcherSettings(_FEW, width=16),
+    teach=TeachSettings(_FEW, rehearsed=16, held=4),
 )
 
 DEMO = Profile(
@@ -86,20 +112,16 @@ DEMO = Profile(
     forecast=replace(_FAST, backbone=BackboneSpec(_RESNET, 160, layer=-2)),
     fast=_FAST,
     forecast_agent=replace(_FORECAST_AGENT, train=Schedule(300, 96, 3e-3)),
-    captioner=CaptionerSettings(
-        BackboneSpec(_RESNET, 160, layer=-2),
-        Schedule(500, 12, 4e-3, checks=4),
-        grid=5,
-        width=96,
-        dropout=0.1,
-        max_phrases=5,
-        max_words=5,
-    ),
+    captioner=_DEMO_CAPTIONER,
     fbn=FbnSettings(Schedule(800, 64, 4e-3, checks=1), width=64, dropout=0.1),
     scst=ScstSettings(Schedule(60, 32, 2e-4, checks=2), anneal_steps=6),
     planted=PlantedSettings(
         "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(100, 32, 4e-4, checks=2)
     ),
+    improved_captioner=_DEMO_CAPTIONER,
+    improved_scst=replace(_CIDER_SCST, train=Schedule(60, 16, 2e-4, checks=2)),
+    matcher=MatcherSettings(Schedule(300, 64, 3e-3, checks=1)),
+    teach=TeachSettings(Schedule(120, 32, 3e-3, checks=1), rehearsed=512, held=32),
 )
 
 LAPTOP = Profile(
@@ -117,6 +139,10 @@ LAPTOP = Profile(
     planted=PlantedSettings(
         "dog", "cat", Schedule(80, 50, 1e-3, checks=1), Schedule(150, 50, 3e-4, checks=3)
     ),
+    improved_captioner=_CAPTIONER,
+    improved_scst=_CIDER_SCST,
+    matcher=_MATCHER,
+    teach=TEACH,
 )
 
 # The papers give no step count for A2-RL or the captioner: see docs/deviations.md.
@@ -150,6 +176,10 @@ PAPER = Profile(
     fbn=FbnSettings(Schedule(5_000, 256, 1e-3, cosine=False)),
     scst=ScstSettings(Schedule(7_000, 50, 1e-6, cosine=False), anneal_steps=700),
     planted=PlantedSettings("dog", "cat", Schedule(200, 50, 1e-3, checks=1), Schedule(500, 50, 1e-4)),
+    improved_captioner=_CAPTIONER,
+    improved_scst=_CIDER_SCST,
+    matcher=_MATCHER,
+    teach=TEACH,
 )
 
 PROFILES = {profile.name: profile for profile in (SMOKE, DEMO, LAPTOP, PAPER)}

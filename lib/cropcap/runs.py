@@ -23,6 +23,7 @@ from cropcap.fingerprints import code_fingerprint, fingerprint, seed_from
 from cropcap.locations import default_run_folder
 from cropcap.profiles import get_profile
 from cropcap.settings import Profile
+from cropcap.stored import checkpoint_path
 from cropcap.training import Curve, Job
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -58,7 +59,7 @@ class Run:
         return self._memory[key]
 
     def checkpoint(self, stage: str) -> Path:
-        return self.folder / "checkpoints" / f"{stage}.safetensors"
+        return checkpoint_path(self.folder, stage)
 
     def command(self, notebook: str) -> str:
         """The command that runs one notebook of this run."""

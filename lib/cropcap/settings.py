@@ -11,7 +11,17 @@ CROP_METHODS = {
     "vfn": ("vfn_on_map",),
     "a2rl": ("vfn_on_map", "a2rl"),
 }
-STUDIES = ("vfn", "a2rl", "folds", "croppers")
+STUDIES = {  # each with its usual number of seeds
+    "vfn": 3,
+    "a2rl": 3,
+    "folds": 1,
+    "croppers": 1,
+    "attention": 1,
+    "captioner": 1,
+    "fbn": 3,
+    "feedback": 3,
+    "teaching": 1,
+}
 
 
 def within(default: float, low: float, high: float = float("inf")) -> Any:
@@ -117,6 +127,7 @@ class CaptionerSettings:
     max_phrases: int = 8
     max_words: int = 7  # in a phrase
     beams: int = 3
+    label_attention: bool = True  # whether a phrase's label steers its attention
     feedback_share: float = within(0.2, 0.01, 0.9)  # of training photos, kept from likelihood training
 
 
@@ -132,8 +143,28 @@ class FbnSettings:
 @dataclass(frozen=True)
 class ScstSettings:
     train: Schedule
-    anneal_steps: int = 20  # steps before one more phrase passes from likelihood to policy gradient
+    anneal_steps: int = within(20, 0)  # steps before one more phrase passes to the policy gradient; 0: all do
     feedback_weight: float = within(0.3, 0)  # lambda_f
+    metric: Literal["bleu", "cider"] = "bleu"  # the sentence reward: the paper's weighted BLEU, or CIDEr-D
+    samples: int = 1  # for each photo, all measured against its one greedy caption
+
+
+@dataclass(frozen=True)
+class MatcherSettings:
+    train: Schedule
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # frozen; six layers, 384 wide
+    width: int = 96
+    dropout: float = within(0.3, 0, 0.9)
+    use_mistake_type: bool = True
+
+
+@dataclass(frozen=True)
+class TeachSettings:
+    train: Schedule  # a batch counts corrected captions
+    rehearsed: int = 3000  # made-up photos on which the old model's captions are kept
+    held: int = 64  # of those, in each step
+    kl_weight: float = within(10.0, 0)
+    feedback_weight: float = within(0.3, 0)  # of the feedback network's reward, where one is used
 
 
 @dataclass(frozen=True)
@@ -161,4 +192,8 @@ class Profile:
     fbn: FbnSettings
     scst: ScstSettings
     planted: PlantedSettings
+    improved_captioner: CaptionerSettings
+    improved_scst: ScstSettings
+    matcher: MatcherSettings
+    teach: TeachSettings
     seed: int = within(0, 0, 2**31)

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from cropcap.captioning import experiments as captioning
 from cropcap.claims import Claim
-from cropcap.cropping import experiments
+from cropcap.cropping import experiments as cropping
+from cropcap.feedback import experiments as feedback
+from cropcap.feedback.teaching_trial import teaching_tables
 from cropcap.files import reading, write_json
 from cropcap.locations import SHIPPED_RUN
 from cropcap.measures import Table, over_seeds
@@ -17,14 +20,19 @@ Tables = dict[str, Table]
 
 # For each study: what one seed measures, and the claims that the pooled tables test.
 _STUDIES: dict[str, tuple[Callable[[Run], Tables], Callable[[Run, Tables], list[Claim]]]] = {
-    "vfn": (experiments.vfn_tables, experiments.vfn_claims),
-    "a2rl": (experiments.a2rl_tables, experiments.a2rl_claims),
-    "folds": (experiments.fold_tables, lambda run, tables: []),
-    "croppers": (experiments.cropper_tables, lambda run, tables: []),
+    "vfn": (cropping.vfn_tables, cropping.vfn_claims),
+    "a2rl": (cropping.a2rl_tables, cropping.a2rl_claims),
+    "folds": (cropping.fold_tables, lambda run, tables: []),
+    "croppers": (cropping.cropper_tables, lambda run, tables: []),
+    "attention": (captioning.attention_tables, captioning.attention_claims),
+    "captioner": (captioning.captioner_tables, lambda run, tables: []),
+    "fbn": (feedback.fbn_tables, feedback.fbn_claims),
+    "feedback": (feedback.feedback_tables, feedback.feedback_claims),
+    "teaching": (teaching_tables, lambda run, tables: []),
 }
 
 
-def run_study(run: Run, name: str, seeds: int = 3) -> Path:
+def run_study(run: Run, name: str, seeds: int) -> Path:
     """The first seed is the run's own, and shares its checkpoints with the notebooks."""
     measure, judge = _STUDIES[name]
     numbers, measured = range(run.profile.seed, run.profile.seed + seeds), []

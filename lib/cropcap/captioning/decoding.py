@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from cropcap.captioning.flat import ShowAttendTell
+from cropcap.captioning.flaws import improper_labels, improper_words
 from cropcap.captioning.hierarchical import PhraseCaptioner, State
 from cropcap.captioning.layers import Memory
 from cropcap.captioning.vocabulary import END, PAD, START, STOP, UNKNOWN, Captions
@@ -18,6 +19,7 @@ from cropcap.devices import can_stop_early
 
 Captioner = PhraseCaptioner | ShowAttendTell
 FREE = -1  # in place of a token that a beam is made to take
+IMPROPER = 100.0  # a cost, not a ban, so that some beam always finishes
 
 
 @torch.no_grad()
@@ -27,10 +29,12 @@ def decode(
     beams: int = 1,
     sample: bool = False,
     prefix: tuple[Captions, Tensor] | None = None,
+    proper: bool = False,
 ) -> tuple[Captions, Tensor]:
     """A caption for each photo, and its log-probability [B].
 
     `prefix` is captions and, for each, how many of its places [B] to copy before the model takes over.
+    `proper` rules out repetition and a dangling end.
     """
     if sample and beams > 1:
         raise ValueError("Sampling draws one caption per photo, so it takes no beams")
@@ -45,6 +49,8 @@ def decode(
     for place in range(model.max_phrases):
         log_probs, search.state = model.next_label(search.state)
         stopped = search.tokens[:, place - 1, 0] == STOP if place else None
+        if proper and place:
+            log_probs = log_probs - IMPROPER * improper_labels(search.tokens, place, model.vocabulary)
         search.extend((place, 0), log_probs, given[:, place, 0], [] if place else [STOP], stopped, STOP)
         if can_stop_early(search.tokens[:, place, 0] == STOP):
             break
@@ -57,6 +63,10 @@ def decode(
                 break
             previous = torch.full_like(last, START) if slot == 1 else last
             log_probs, search.state = model.next_word(memory, search.state, previous)
+            if proper:
+                log_probs = log_probs - IMPROPER * improper_words(
+                    search.tokens, place, slot, model.vocabulary
+                )
             forced = given[:, place, slot] if slot <= model.max_words else torch.full_like(last, END)
             banned = [END] * (slot == 1) + [UNKNOWN] * (not sample)
             search.extend((place, slot), log_probs, forced, banned, waiting, PAD)
@@ -120,10 +130,12 @@ class _Beams:
 
 
 @torch.no_grad()
-def caption_all(model: Captioner, maps: Rows, beams: int = 1, sample: bool = False) -> Captions:
+def caption_all(
+    model: Captioner, maps: Rows, beams: int = 1, sample: bool = False, proper: bool = False
+) -> Captions:
     """A caption for every photo, on the CPU. The same call gives the same samples."""
     with torch.random.fork_rng():
         torch.manual_seed(0)
         memories = (model.attention.remember(maps[index]) for index in maps.batches(max(1, 256 // beams)))
-        parts = [decode(model, memory, beams, sample)[0] for memory in memories]
+        parts = [decode(model, memory, beams, sample, proper=proper)[0] for memory in memories]
     return Captions.join(parts).to(torch.device("cpu"))

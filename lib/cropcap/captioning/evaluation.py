@@ -42,8 +42,10 @@ def score_captions(captions: Sequence[Words], references: Sequence[Sequence[Word
     }
 
 
-def write_captions(model: Captioner, maps: Rows, beams: int = 1, sample: bool = False) -> list[Phrases]:
-    return model.vocabulary.decode(caption_all(model, maps, beams, sample))
+def write_captions(
+    model: Captioner, maps: Rows, beams: int = 1, sample: bool = False, proper: bool = False
+) -> list[Phrases]:
+    return model.vocabulary.decode(caption_all(model, maps, beams, sample, proper))
 
 
 def score_phrased(captions: Sequence[Phrases], examples: Sequence[Captioned]) -> dict[str, Measure]:

@@ -23,6 +23,7 @@ class PhraseCaptioner(nn.Module):
             settings.max_phrases,
             settings.max_words,
         )
+        self.channels, self.settings = channels, settings
         self.word_vectors = nn.Embedding(len(vocabulary), width, padding_idx=PAD)
         self.label_vectors = nn.Embedding(STOP + 1, width)
         self.dropout = nn.Dropout(dropout)
@@ -48,7 +49,8 @@ class PhraseCaptioner(nn.Module):
     def attend(self, memory: Memory, state: State, labels: Tensor) -> State:
         """c_t = attention(h_t, l_t, a): the label decides where to look."""
         label = self.label_vectors(labels)
-        context, weights = self.attention(memory, torch.cat([state["h"], label], -1))
+        query = torch.cat([state["h"], label * self.settings.label_attention], -1)
+        context, weights = self.attention(memory, query)
         return state | {"label": label, "context": context, "weights": weights}
 
     def open_phrase(self, memory: Memory, state: State, labels: Tensor) -> State:

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from cropcap.captioning.decoding import Captioner, decode
 from cropcap.captioning.evaluation import Words
+from cropcap.captioning.layers import Memory
 from cropcap.captioning.likelihood import encode_for
-from cropcap.captioning.metrics import bleu_counts, weighted_bleu, with_end
+from cropcap.captioning.metrics import CiderD, bleu_counts, weighted_bleu, with_end
 from cropcap.captioning.vocabulary import Captions, Vocabulary
 from cropcap.data.cache import Rows
 from cropcap.devices import pick_device
@@ -36,15 +37,36 @@ def lessons_from(references: Sequence[Sequence[Words]]) -> list[Lesson]:
 
 def sentence_reward(vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> Reward:
     """r = beta * sum of lambda_n * BLEU_n, the same for every phrase of a caption."""
+    return _reward(
+        lambda *pair: weighted_bleu(bleu_counts(*pair).float()), _references(vocabulary, lessons), lessons
+    )
+
+
+def cider_reward(vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> Reward:
+    """r = beta * CIDEr-D. An n-gram's rarity is counted over the lessons' photos."""
+    references = _references(vocabulary, lessons)
+    one_for_each_photo = list({lesson.photo: row for row, lesson in enumerate(lessons)}.values())
+    return _reward(CiderD(references[one_for_each_photo]), references, lessons)
+
+
+SENTENCE_REWARDS = {"bleu": sentence_reward, "cider": cider_reward}
+
+
+def _references(vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> Tensor:
     groups = [lesson.references for lesson in lessons]
     # Rare words get numbers of their own here, so that writing the unknown token matches nothing.
     vocabulary = vocabulary.extended(words for group in groups for words in group)
-    references = with_end(vocabulary.encode_sentences(groups)).to(pick_device())
+    return with_end(vocabulary.encode_sentences(groups)).to(pick_device())
+
+
+def _reward(
+    metric: Callable[[Tensor, Tensor], Tensor], references: Tensor, lessons: Sequence[Lesson]
+) -> Reward:
     quality = torch.tensor([lesson.quality for lesson in lessons], device=pick_device())
 
     def reward(index: Tensor, captions: Captions) -> Tensor:
-        counts = bleu_counts(with_end(captions.sentences()), references[index])
-        return (quality[index] * weighted_bleu(counts.float()))[:, None].expand_as(captions.labels)
+        scores = metric(with_end(captions.sentences()), references[index])
+        return (quality[index] * scores)[:, None].expand_as(captions.labels)
 
     return reward
 
@@ -84,12 +106,15 @@ def train_scst(
         memory, guide = model.attention.remember(maps[photos[index]]), guides[index]
         if reward is None:
             return {"loss": -model(memory, guide)[0].sum(1).mean()}
-        guided = guided_places(guide, step.number // settings.anneal_steps)
-        sample, _ = decode(model, memory, sample=True, prefix=(guide, guided))
+        free = step.number // settings.anneal_steps if settings.anneal_steps else model.max_phrases
+        guided = guided_places(guide, free)
         greedy, _ = decode(model, memory, prefix=(guide, guided))
         index = index.to(guided.device, non_blocking=True)
+        rows = torch.arange(len(index) * settings.samples, device=index.device) // settings.samples
+        repeated, guided = Memory(*(part.detach()[rows] for part in memory)), guided[rows]
+        sample, _ = decode(model, repeated, sample=True, prefix=(guide[rows], guided))
         with torch.no_grad():
-            sample_reward, greedy_reward = reward(index, sample), reward(index, greedy)
+            sample_reward, greedy_reward = reward(index[rows], sample), reward(index, greedy)[rows]
         return {
             "loss": self_critical_loss(model(memory, sample)[0], sample_reward, greedy_reward, guided),
             "sampled reward": sample_reward[:, 0].mean(),

@@ -27,7 +27,9 @@ class Game:
         self._window, ended = move(self._window, torch.tensor([ACTION_NAMES.index(action)]))
         before, self.score, rules = self.score, self._scored(), self._settings.reward
         out_of_bounds = badly_shaped(self._window[0], self._aspect, rules)
-        earned = reward(torch.tensor(self.score - before), torch.tensor(len(self.rewards)), out_of_bounds, rules)
+        earned = reward(
+            torch.tensor(self.score - before), torch.tensor(len(self.rewards)), out_of_bounds, rules
+        )
         self.rewards.append(float(earned))
         self.ended = bool(ended) or len(self.rewards) >= self._settings.max_steps
         return self.rewards[-1]

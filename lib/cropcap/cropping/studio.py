@@ -51,7 +51,10 @@ class Studio(widgets.VBox):
     """`methods` must include an agent. `truths` has a person's crop for the photos that have one."""
 
     def __init__(
-        self, methods: Mapping[str, Method], photos: Sequence[Photo], truths: Mapping[Photo, Box] | None = None
+        self,
+        methods: Mapping[str, Method],
+        photos: Sequence[Photo],
+        truths: Mapping[Photo, Box] | None = None,
     ) -> None:
         self._methods, self._truths = methods, truths or {}
         self._uploads = tempfile.TemporaryDirectory()
@@ -135,7 +138,9 @@ class Studio(widgets.VBox):
             elif not game.ended:  # a click may have been on its way when the episode ended
                 game.act(button.description)
             last = f"Step {len(game.rewards)} earned {game.rewards[-1]:+.3f}. " if game.rewards else ""
-            totals = f"Score {game.score:.3f}. Your total {sum(game.rewards):+.2f}, the agent's {to_beat:+.2f}."
+            totals = (
+                f"Score {game.score:.3f}. Your total {sum(game.rewards):+.2f}, the agent's {to_beat:+.2f}."
+            )
             board.value = _figure(with_box(image, game.box), last + totals + " Finished." * game.ended)
             for action in actions:
                 action.disabled = game.ended

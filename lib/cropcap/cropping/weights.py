@@ -1,13 +1,11 @@
 """Opening a trained method from its checkpoints alone: those in the package, or a run folder's."""
 
-from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from torch import nn
 
-from cropcap.checkpoints import load_checkpoint, load_learned_state, read_header
+from cropcap.checkpoints import load_checkpoint, read_header
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.forecast import Forecaster
 from cropcap.cropping.forecast_reader import ForecastReader
@@ -15,26 +13,26 @@ from cropcap.cropping.methods import Method, Player, by_agent, by_forecast, by_v
 from cropcap.cropping.readers import MapReader
 from cropcap.cropping.scorer import Scorer
 from cropcap.data.features import compute_maps
-from cropcap.devices import pick_device
 from cropcap.errors import CropcapError
 from cropcap.fingerprints import fingerprint
 from cropcap.locations import SHIPPED_RUN
 from cropcap.settings import CROP_METHODS, AgentSettings, BackboneSpec, DistilSettings, ForecastSettings
-
-Model = TypeVar("Model", bound=nn.Module)
+from cropcap.stored import Model, checkpoint_path, restored, with_weights
 
 
 def available_methods(run: Path = SHIPPED_RUN) -> list[str]:
     """Best first."""
-    return [name for name, stages in CROP_METHODS.items() if all(_path(run, s).exists() for s in stages)]
+    return [
+        name for name, stages in CROP_METHODS.items() if all(checkpoint_path(run, s).exists() for s in stages)
+    ]
 
 
 def open_method(name: str, run: Path = SHIPPED_RUN) -> Method:
     if name not in CROP_METHODS:
         raise CropcapError(f"Unknown method {name!r}. Choose from: {', '.join(CROP_METHODS)}.")
-    paths = [_path(run, stage) for stage in CROP_METHODS[name]]
+    paths = [checkpoint_path(run, stage) for stage in CROP_METHODS[name]]
     if name not in available_methods(run):
-        command = "reproduce" if name in ("vfn", "a2rl") else "train"
+        command = "reproduce" if name in ("vfn", "a2rl") else "train cropper"
         raise CropcapError(
             f"{run} has no trained {name!r} method. Make it with: cropcap {command} --out {run}"
         )
@@ -42,10 +40,6 @@ def open_method(name: str, run: Path = SHIPPED_RUN) -> Method:
         if name in ("forecast", "fast"):
             return by_forecast(_forecaster(paths[0], name))
         return _forecast_agent(*paths) if name == "agent" else _as_published(*paths)
-
-
-def _path(run: Path, stage: str) -> Path:
-    return run / "checkpoints" / f"{stage}.safetensors"
 
 
 def _forecaster(path: Path, section: str) -> Forecaster:
@@ -95,14 +89,8 @@ def _map_shape(spec: BackboneSpec) -> tuple[int, int]:
 
 
 def _loaded(model: Model, path: Path) -> Model:
-    load_learned_state(model, load_checkpoint(path)[0])
-    return model.to(pick_device()).eval().requires_grad_(False)
+    return with_weights(model, load_checkpoint(path)[0]).requires_grad_(False)
 
 
 def _settings(path: Path, section: str, kind: Any) -> Any:
-    def restored(kind: Any, values: Any) -> Any:
-        if not is_dataclass(kind):
-            return values
-        return kind(**{f.name: restored(f.type, values[f.name]) for f in fields(kind) if f.name in values})  # type: ignore[operator]
-
     return restored(kind, read_header(path)["settings"][section])

@@ -1,6 +1,6 @@
-"""Training and scoring the feedback network on the teacher's records."""
+"""Training and scoring a feedback network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +8,20 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from cropcap.captioning.phrases import Phrases, tokenize
-from cropcap.captioning.vocabulary import Captions, Vocabulary
+from cropcap.captioning.phrases import Phrases, tokenize, words_of
+from cropcap.captioning.vocabulary import Vocabulary
 from cropcap.devices import pick_device
-from cropcap.feedback.network import CLASSES, CORRECT, MISTAKE_TYPES, NOT_RELEVANT, WRONG, FeedbackNetwork
+from cropcap.feedback.lexicon import DENIALS, is_content, stem
+from cropcap.feedback.matcher import Matcher
+from cropcap.feedback.network import CLASSES, CORRECT, NOT_RELEVANT, WRONG, FeedbackNetwork, Remark
 from cropcap.feedback.record import MistakeType, Record, Span, phrase_spans
 from cropcap.measures import Array, Measure
 from cropcap.settings import Schedule
 from cropcap.training import Curve, Job, Logs, Step, fit
 
 NO_PHRASE = -100
+
+Network = FeedbackNetwork | Matcher
 
 
 @dataclass(frozen=True)
@@ -27,83 +31,93 @@ class Labelled:
     photo: str
     caption: Phrases
     feedback: str
-    mistake_type: MistakeType
-    classes: tuple[int, ...]
+    mistake_type: MistakeType | None = None
+    classes: tuple[int, ...] = ()
 
 
 def label_phrases(records: Sequence[Record]) -> list[Labelled]:
-    """Two examples per correction: before it the marked phrase is wrong, and after it the fix is correct."""
     examples = []
     for record in records:
         versions = record.versions()
-        for correction, before, after in zip(record.corrections, versions, versions[1:], strict=False):
-            for caption, span, verdict in (
-                (before, correction.marked, WRONG),
-                (after, correction.fixed, CORRECT),
-            ):
-                classes = tuple(verdict if _overlap(span, s) else NOT_RELEVANT for s in phrase_spans(caption))
-                examples.append(
-                    Labelled(record.photo, caption, correction.feedback, correction.mistake_type, classes)
-                )
+        for i, c in enumerate(record.corrections):
+            spans = c.marked, c.fixed
+            examples += before_and_after(record.photo, versions[i : i + 2], spans, c.feedback, c.mistake_type)
+    return examples
+
+
+def before_and_after(
+    photo: str, captions: Sequence[Phrases], spans: Sequence[Span], feedback: str, kind: MistakeType | None
+) -> list[Labelled]:
+    """Two examples per correction: before it the marked phrase is wrong, and after it the fix is correct."""
+    examples = []
+    for caption, (start, end), verdict in zip(captions, spans, (WRONG, CORRECT), strict=True):
+        classes = [verdict if max(start, a) < min(end, b) else NOT_RELEVANT for a, b in phrase_spans(caption)]
+        examples.append(Labelled(photo, caption, feedback, kind, tuple(classes)))
     return [example for example in examples if example.caption]
 
 
-def _overlap(a: Span, b: Span) -> bool:
-    return max(a[0], b[0]) < min(a[1], b[1])
-
-
-def _encode(vocabulary: Vocabulary, examples: Sequence[Labelled]) -> tuple[Captions, Tensor, Tensor, Tensor]:
-    """The network's three inputs, and the classes [N, P]."""
+def _logits_of(network: Network, examples: Sequence[Labelled]) -> Callable[[Tensor], Tensor]:
+    """From indices into the examples to logits [B, P, 3]."""
     places = max(len(example.caption) for example in examples)
     longest = max(len(phrase.words) for example in examples for phrase in example.caption)
-    device = pick_device()
-    return (
-        vocabulary.encode([example.caption for example in examples], places, longest).to(device),
-        vocabulary.encode_sentences([[tokenize(example.feedback)] for example in examples]).to(device),
-        torch.tensor([[MISTAKE_TYPES.index(example.mistake_type)] for example in examples], device=device),
-        torch.tensor(
-            [[*e.classes, *[NO_PHRASE] * (places - len(e.classes))] for e in examples], device=device
-        ),
-    )
+    vocabulary = Vocabulary.count((words_of(example.caption) for example in examples), 1)
+    captions = vocabulary.encode([example.caption for example in examples], places, longest).to(pick_device())
+    judge = network.read([Remark(e.feedback, e.mistake_type) for e in examples], vocabulary)
+    return lambda index: judge(captions[index], index)
 
 
 def train_network(
-    network: FeedbackNetwork,
+    network: Network,
     train: Sequence[Labelled],
-    validation: Sequence[Labelled],
+    validation: Sequence[Sequence[Labelled]],
     schedule: Schedule,
     job: Job,
 ) -> Curve:
-    captions, feedback, mistake_types, classes = _encode(network.vocabulary, train)
+    """Keeps the weights with the best mean macro-F1 over the validation sets."""
+    logits_of, places = _logits_of(network, train), max(len(example.caption) for example in train)
+    rows = [[*e.classes, *[NO_PHRASE] * (places - len(e.classes))] for e in train]
+    classes = torch.tensor(rows, device=pick_device())
 
     def loss(step: Step) -> Logs:
         index = step.sample(len(train))
-        logits = network(captions[index], feedback[index], mistake_types[index])
-        return {"loss": cross_entropy(logits.flatten(0, 2), classes[index].flatten(), ignore_index=NO_PHRASE)}
+        return {"loss": cross_entropy(logits_of(index).mT, classes[index], ignore_index=NO_PHRASE)}
 
-    return fit(
-        network,
-        loss,
-        schedule,
-        job,
-        lambda: score(predict(network, validation), validation)["Macro-F1"].value,
-    )
+    def validate() -> float:
+        return sum(score(predict(network, part), part)["Macro-F1"].value for part in validation) / len(
+            validation
+        )
+
+    return fit(network, loss, schedule, job, validate)
 
 
 @torch.no_grad()
-def predict(network: FeedbackNetwork, examples: Sequence[Labelled]) -> list[list[int]]:
+def predict(network: Network, examples: Sequence[Labelled]) -> list[list[int]]:
     """A class for each phrase of each example."""
-    captions, feedback, mistake_types, _ = _encode(network.vocabulary, examples)
-    batches = torch.arange(len(examples)).split(512)
-    classes = torch.cat(
-        [network(captions[i], feedback[i], mistake_types[i])[:, 0].argmax(-1) for i in batches]
-    )
-    return [row[: len(example.classes)] for row, example in zip(classes.tolist(), examples, strict=True)]
+    logits_of = _logits_of(network, examples)
+    classes = torch.cat([logits_of(index).argmax(-1) for index in torch.arange(len(examples)).split(256)])
+    return [row[: len(example.caption)] for row, example in zip(classes.tolist(), examples, strict=True)]
 
 
 def majority_class(examples: Sequence[Labelled]) -> list[list[int]]:
     """The trivial baseline: feedback is about one phrase, so most are not relevant."""
-    return [[NOT_RELEVANT] * len(example.classes) for example in examples]
+    return [[NOT_RELEVANT] * len(example.caption) for example in examples]
+
+
+def mentioned(caption: Phrases, feedback: str) -> list[bool]:
+    """Whether each phrase shares a content word with the feedback."""
+    said = {stem(word) for word in tokenize(feedback) if is_content(word)}
+    return [any(stem(word) in said for word in phrase.words) for phrase in caption]
+
+
+def word_overlap(examples: Sequence[Labelled]) -> list[list[int]]:
+    """A rule to beat: a mentioned phrase is wrong if the sentence denies anything, and correct if not."""
+
+    def classes(example: Labelled) -> list[int]:
+        denies = any(word in DENIALS or word.endswith("n't") for word in tokenize(example.feedback))
+        verdict = WRONG if denies else CORRECT
+        return [verdict if named else NOT_RELEVANT for named in mentioned(example.caption, example.feedback)]
+
+    return list(map(classes, examples))
 
 
 def confusions(predicted: Sequence[Sequence[int]], examples: Sequence[Labelled]) -> Array:

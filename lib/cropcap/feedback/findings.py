@@ -2,26 +2,34 @@
 
 from functools import partial
 
-from cropcap.captioning.evaluation import score_phrased, write_captions
+from cropcap.captioning.decoding import Captioner
+from cropcap.captioning.evaluation import commonest_caption, score_phrased, write_captions
 from cropcap.captioning.findings import TRIVIAL, scope, trivial_captions
-from cropcap.captioning.stages import caption_maps, trained_captioner
+from cropcap.captioning.phrases import chunk
+from cropcap.captioning.stages import caption_maps, trained_captioner, training_parts
 from cropcap.claims import Claim, comparison, level
 from cropcap.data.sources import captioned_photos
 from cropcap.feedback import planted
-from cropcap.feedback.classifier import majority_class, predict, score
-from cropcap.feedback.stages import ARMS, labelled_phrases, trained_arm, trained_network
+from cropcap.feedback.classifier import majority_class, predict, score, word_overlap
+from cropcap.feedback.outcomes import share_remaining, wrong_objects
+from cropcap.feedback.stages import ARMS, feedback_records, labelled_phrases, trained_arm, trained_network
 from cropcap.measures import Table
 from cropcap.runs import Run
 
+REMAINING, WRONG_OBJECTS = "Criticised mistakes left", "Wrong objects"
 
-def network_table(run: Run) -> Table:
-    test = labelled_phrases(run)["test"]
+
+def network_table(run: Run, split: str = "test") -> Table:
+    test = labelled_phrases(run)[split]
     variants = {
         "FBN without the feedback text": "fbn_without_feedback",
         "FBN without the mistake type": "fbn_without_mistake_type",
         "FBN": "fbn",
     }
-    table = {"Majority class": score(majority_class(test), test)}
+    table = {
+        "Majority class": score(majority_class(test), test),
+        "Word overlap": score(word_overlap(test), test),
+    }
     return table | {
         name: score(predict(trained_network(run, v).model, test), test) for name, v in variants.items()
     }
@@ -60,15 +68,28 @@ def network_claims(run: Run, table: Table) -> list[Claim]:
     ]
 
 
-def arm_table(run: Run) -> Table:
+def arm_models(run: Run) -> dict[str, Captioner]:
+    arms = {name: trained_arm(run, arm).model for arm, name in ARMS.items()}
+    return {"Before these updates": trained_captioner(run).model} | arms
+
+
+def arm_table(run: Run, models: dict[str, Captioner] | None = None) -> Table:
     """Greedy captions of the test photos, which the teacher never saw."""
-    test = captioned_photos(run).test
-    models = {"Before these updates": trained_captioner(run)} | {
-        name: trained_arm(run, arm) for arm, name in ARMS.items()
-    }
-    maps = caption_maps(run, test)
-    return trivial_captions(run) | {
-        name: score_phrased(write_captions(t.model, maps), test) for name, t in models.items()
+    test, table = captioned_photos(run).test, trivial_captions(run)
+    maps, always = caption_maps(run, test), chunk(commonest_caption(training_parts(run)[0]))
+    table[TRIVIAL][WRONG_OBJECTS] = wrong_objects([always] * len(test), test)
+    for name, model in (models or arm_models(run)).items():
+        captions = write_captions(model, maps)
+        table[name] = score_phrased(captions, test) | {WRONG_OBJECTS: wrong_objects(captions, test)}
+    return table
+
+
+def mistakes_table(run: Run, models: dict[str, Captioner] | None = None) -> Table:
+    """Greedy captions of the photos that the teacher did see."""
+    maps, records = caption_maps(run, training_parts(run)[1]), feedback_records(run)
+    return {
+        name: {REMAINING: share_remaining(records, write_captions(model, maps))}
+        for name, model in (models or arm_models(run)).items()
     }
 
 

@@ -18,33 +18,46 @@ AUXILIARIES = set(_words("is are be being been has have having was were there"))
 VAGUE = set(
     _words(
         "front top side middle background foreground camera picture photo group other another something "
-        "couple pair each it them area air outside outdoors wearing wears dressed looking looks next his her"
+        "couple pair each it them area air outside outdoors wearing wears dressed looking looks next his her "
+        "crowd bunch pile game day night distance edge mouth hand hands hair face head eyes arms"
     )
 )
 
 PLACE_WORDS = set(_words("in on at near through over under with into across along behind beside"))
+LOOSE_PLACE_WORDS = set(_words("in on at through across along into down"))
+DENIALS = set(_words("not no cannot never nobody nothing nor either different instead rather wrong"))
+_SMALL_WORDS = set(
+    _words("a an the his her their its and or but while as of to for from by it that this there")
+)
 
 _SAME = (
     "man men guy male gentleman",
-    "woman women lady female",
+    "woman women lady female mother",
     "child children kid toddler baby youngster",
     "person people adult someone crowd",
-    "dog puppy canine",
+    "dog puppy canine hound terrier retriever greyhound poodle",
     "bike bicycle cycle motorcycle motorbike",
     "biker cyclist bicyclist rider",
     "grass grassy field lawn yard meadow park",
-    "snow snowy",
+    "snow snowy ice",
     "sand sandy beach shore",
     "water ocean sea lake river pond wave stream surf",
-    "street road sidewalk pavement city",
-    "path trail track",
+    "street road sidewalk pavement city town",
+    "path trail track dirt mud racetrack",
     "woods forest tree wooded",
     "mountain hill cliff rock rocky boulder",
     "shirt t-shirt jersey sweater sweatshirt uniform",
     "jacket coat",
     "hat cap",
-    "run race chase sprint",
-    "jump leap",
+    "run race chase sprint trot",
+    "jump leap dive flip",
+    "lie lying lay sleep",
+    "drink soda beer bottle cup",
+    "couch sofa",
+    "car truck vehicle jeep",
+    "boat canoe kayak raft",
+    "stick branch log",
+    "stand pose",
     "walk stroll hike",
     "sit seated rest",
     "hold carry",
@@ -66,31 +79,59 @@ _BROADER = {
     "person": "man woman boy girl child biker player skier surfer snowboarder skateboarder climber hiker",
     "child": "boy girl",
     "player": "man woman boy girl child",
+    "woman": "girl",
     "animal": "dog cat horse bird cow",
     "toy": "ball frisbee",
     "water": "pool",
 }
 _RIVALS = (
     "man woman boy girl child person dog cat horse bird cow",
-    "grass snow sand water street path woods mountain pool dirt",
+    "grass snow sand water street path woods mountain pool",
     "ball stick frisbee toy",
     "bike skateboard surfboard snowboard car boat",
     "shirt jacket dress shorts swimsuit",
     "circle square triangle star",
 )
+# Only these actions rule each other out. "Playing" or "holding" can go with any of them.
+_POSTURES = "stand sit lie walk run jump swim climb ride float"
+# People who describe a photo seldom leave one of these out, so if all five do, it is not there.
+_CONSPICUOUS = (
+    "dog cat horse bird cow child boy girl man woman ball frisbee stick toy bike skateboard "
+    "surfboard snowboard car boat sled guitar microphone drink cigarette phone book bench couch bed table "
+    "slide swing trampoline pool snow water bridge stage hat umbrella sign hurdle ramp rope"
+)
 
-_stem = PorterStemmer().stem
-_CONCEPTS = {_stem(word): _words(group)[0] for group in _SAME for word in _words(group)}
+stem = lru_cache(maxsize=2**16)(PorterStemmer().stem)
+_CONCEPTS = {stem(word): _words(group)[0] for group in _SAME for word in _words(group)}
 
 
 @lru_cache(maxsize=2**16)
 def concept(word: str) -> str:
     """One name for a word's forms and its near synonyms."""
-    return _CONCEPTS.get(_stem(word), _stem(word))
+    return _CONCEPTS.get(stem(word), stem(word))
 
 
 _NARROWER = {concept(word): {concept(other) for other in _words(text)} for word, text in _BROADER.items()}
 _KINDS = {concept(word): kind for kind, group in enumerate(_RIVALS) for word in _words(group)}
+
+
+def is_content(word: str) -> bool:
+    return word[0].isalnum() and not any(word in group for group in (_SMALL_WORDS, PLACE_WORDS, AUXILIARIES))
+
+
+_POSTURE_CONCEPTS, _CONSPICUOUS_CONCEPTS = (set(map(concept, _words(t))) for t in (_POSTURES, _CONSPICUOUS))
+
+
+def is_posture(verb: str) -> bool:
+    return concept(verb) in _POSTURE_CONCEPTS
+
+
+def is_conspicuous(noun: str) -> bool:
+    return concept(noun) in _CONSPICUOUS_CONCEPTS
+
+
+def is_plural(noun: str) -> bool:
+    return noun in ("men", "women", "people", "children") or (noun.endswith("s") and not noun.endswith("ss"))
 
 
 def agree(a: str, b: str) -> bool:

@@ -8,7 +8,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cropcap.captioning.phrases import Phrases, tag, words_of
-from cropcap.feedback.lexicon import AUXILIARIES, COLOURS, NUMBERS, PLACE_WORDS, VAGUE, agree, concept, rivals
+from cropcap.feedback.lexicon import (
+    AUXILIARIES,
+    COLOURS,
+    LOOSE_PLACE_WORDS,
+    NUMBERS,
+    PLACE_WORDS,
+    VAGUE,
+    agree,
+    concept,
+    is_conspicuous,
+    is_content,
+    is_plural,
+    is_posture,
+    rivals,
+)
 from cropcap.feedback.record import MistakeType, Span, phrase_spans
 
 WITNESSES = 2  # references that must agree on a replacement
@@ -120,14 +134,29 @@ def _objects(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
     for mention in mentions(caption):
         if evidence.supports(mention.noun):
             continue
-        is_subject = mention.phrase[0] == 0
-        fix = _consensus((m.noun for m in group if rivals(m.noun, mention.noun)) for group in unsaid)
-        if is_subject:
-            fix = fix or _consensus((m.noun for m in group if m.phrase[0] == 0) for group in unsaid)
-        if fix:
-            yield Mistake(MistakeType.OBJECT, (mention.position, mention.position + 1), fix)
-        elif not is_subject:
+        (start, end), at = mention.phrase, mention.position
+        alike = [[m for m in group if is_plural(m.noun) == is_plural(mention.noun)] for group in unsaid]
+        if fix := _consensus((m.noun for m in group if rivals(m.noun, mention.noun)) for group in alike):
+            yield _replacement(MistakeType.OBJECT, words, at, fix)
+        # Cutting anything but a prepositional phrase that is wholly unfounded would maim the sentence.
+        elif (
+            mention.preposition
+            and start
+            and is_conspicuous(mention.noun)
+            and words[end : end + 1] != ("of",)
+            and not any(
+                evidence.supports(w) for w in words[start + 1 : end] if is_content(w) and w not in COLOURS
+            )
+        ):
             yield Mistake(MistakeType.OBJECT, mention.phrase, "", mention.noun)
+
+
+def _replacement(kind: MistakeType, words: Sequence[str], at: int, fix: str, about: str = "") -> Mistake:
+    """One word for another, and the article before it if that has to change too."""
+    article = "an" if fix[0] in "aeiou" else "a"
+    if at and words[at - 1] in ("a", "an") and words[at - 1] != article:
+        return Mistake(kind, (at - 1, at + 1), f"{article} {fix}", about)
+    return Mistake(kind, (at, at + 1), fix, about)
 
 
 def _counts(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
@@ -138,7 +167,11 @@ def _counts(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
             continue
         (number, noun), support = Counter(claims).most_common(1)[0]
         said = NUMBERS[mention.words[mention.number]]
-        if support >= WITNESSES and all(NUMBERS[other] != said for other, _ in claims):
+        # "A dog chases another dog" counts only one of two, so it is no witness for one.
+        nouns = [[m.noun for m in group if agree(m.noun, noun)] for group in evidence.mentions]
+        several = any(len(group) > 1 or any(map(is_plural, group)) for group in nouns)
+        disputed = any(NUMBERS[other] == said for other, _ in claims) or (NUMBERS[number] == 1 and several)
+        if support >= WITNESSES and not disputed and "and" not in mention.words:
             fix = " ".join([number, *mention.words[mention.number + 1 : mention.position], noun])
             yield Mistake(MistakeType.COUNTING, (mention.number, mention.position + 1), fix)
 
@@ -152,16 +185,23 @@ def _colours(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
         )
         for position in mention.colours:
             if fix and not evidence.supports(mention.words[position]):
-                yield Mistake(MistakeType.ATTRIBUTE, (position, position + 1), fix, mention.noun)
+                yield _replacement(MistakeType.ATTRIBUTE, mention.words, position, fix, mention.noun)
 
 
 def _actions(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
     said = verbs(caption)
     unsaid = [
-        [verb for verb in group if not any(agree(verb, s) for _, s in said)] for group in evidence.verbs
+        [verb for verb in group if is_posture(verb) and not any(agree(verb, s) for _, s in said)]
+        for group in evidence.verbs
     ]
     for position, verb in said[:1]:
-        if not evidence.supports(verb) and (fix := _consensus(unsaid)):
+        has_object = tag(words_of(caption))[position + 1 : position + 2] == ("DT",)
+        if (
+            is_posture(verb)
+            and not has_object
+            and not evidence.supports(verb)
+            and (fix := _consensus(unsaid, WITNESSES + 1))
+        ):
             forms = [other for group in unsaid for other in group if concept(other) == concept(fix)]
             same_form = [form for form in forms if form.endswith("ing") == verb.endswith("ing")]
             if same_form:
@@ -176,7 +216,8 @@ def _prepositions(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
             start, end = mention.phrase
             tags = tag(mention.words)
             stop = next(i for i in range(start, end) if tags[i] not in ("IN", "TO"))
-            if fix in PLACE_WORDS | {"above"} and "with" not in (fix, mention.preposition):
+            pair = {fix, mention.preposition}  # people use the loose ones for one another
+            if fix in PLACE_WORDS | {"above"} and "with" not in pair and not pair <= LOOSE_PLACE_WORDS:
                 yield Mistake(MistakeType.PREPOSITION, (start, stop), fix, mention.noun)
 
 
@@ -190,7 +231,10 @@ def _omissions(caption: Phrases, evidence: Evidence) -> Iterator[Mistake]:
             m
             for group in unsaid
             for m in group
-            if m.preposition in PLACE_WORDS and concept(m.noun) == concept(noun)
+            if m.preposition in PLACE_WORDS
+            and concept(m.noun) == concept(noun)
+            and m.position == m.phrase[1] - 1
+            and m.words[m.phrase[0] + 1] in ("a", "an", "the")
         ]
         if placed:
             best = min(placed, key=lambda m: m.position - m.phrase[0])

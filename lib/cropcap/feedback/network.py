@@ -1,11 +1,16 @@
 """The feedback network (FBN): does a sentence of feedback call a phrase correct, wrong, or neither?"""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from cropcap.captioning.layers import mean_pooled, three_layers
 from cropcap.captioning.metrics import lengths, trimmed
+from cropcap.captioning.phrases import tokenize
 from cropcap.captioning.vocabulary import PAD, Captions, Vocabulary
+from cropcap.devices import pick_device
 from cropcap.feedback.record import MistakeType
 from cropcap.settings import FbnSettings
 
@@ -13,9 +18,23 @@ CLASSES = ("correct", "wrong", "not relevant")
 CORRECT, WRONG, NOT_RELEVANT = range(len(CLASSES))
 MISTAKE_TYPES = tuple(MistakeType)
 
+Judge = Callable[
+    [Captions, Tensor], Tensor
+]  # captions, and for each a remark's index [B] -> logits [B, P, 3]
+
+
+class Remark(NamedTuple):
+    feedback: str
+    mistake_type: MistakeType | None  # None where it is not known
+
+
+def one_hot_types(remarks: Sequence[Remark]) -> Tensor:
+    rows = [[float(remark.mistake_type is kind) for kind in MISTAKE_TYPES] for remark in remarks]
+    return torch.tensor(rows, device=pick_device())
+
 
 class FeedbackNetwork(nn.Module):
-    """It never sees the photo. Its vocabulary extends the captioner's, so it can read sampled tokens."""
+    """The paper's. It never sees the photo."""
 
     def __init__(self, vocabulary: Vocabulary, settings: FbnSettings) -> None:
         super().__init__()
@@ -31,14 +50,20 @@ class FeedbackNetwork(nn.Module):
         return states[torch.arange(len(states), device=states.device), (lengths(sentences) - 1).clamp(min=0)]
 
     def forward(self, captions: Captions, feedback: Tensor, mistake_types: Tensor) -> Tensor:
-        """feedback [B, F, L] and mistake types [B, F], F for each caption -> logits [B, F, P, 3]."""
+        """feedback [B, L] and one-hot mistake types [B, 6] -> logits [B, P, 3]."""
         caption = self.encode(captions.sentences())
-        said = (
-            self.encode(feedback.flatten(0, 1)).unflatten(0, feedback.shape[:2]) * self.settings.use_feedback
-        )
+        said = self.encode(feedback) * self.settings.use_feedback
         phrases = mean_pooled(self.word_vectors, captions.words)
-        kinds = torch.arange(len(MISTAKE_TYPES), device=feedback.device)
-        mistake = (mistake_types[..., None] == kinds) * float(self.settings.use_mistake_type)
-        parts = [caption[:, None, None], said[:, :, None], phrases[:, None], mistake[:, :, None]]
-        shape = (*feedback.shape[:2], phrases.shape[1], -1)
-        return self.classify(torch.cat([part.expand(shape) for part in parts], -1)).float()
+        shared = torch.cat([caption, said, mistake_types * self.settings.use_mistake_type], -1)
+        return self.classify(
+            torch.cat([shared[:, None].expand(-1, phrases.shape[1], -1), phrases], -1)
+        ).float()
+
+    def read(self, remarks: Sequence[Remark], vocabulary: Vocabulary) -> Judge:
+        """Prepare to judge captions that are numbered in `vocabulary`."""
+        device, types = pick_device(), one_hot_types(remarks)
+        own_numbers = torch.tensor(self.vocabulary.ids(vocabulary.words), device=device)
+        said = self.vocabulary.encode_sentences([[tokenize(r.feedback)] for r in remarks])[:, 0].to(device)
+        return lambda captions, i: self(
+            Captions(captions.labels, own_numbers[captions.words]), said[i], types[i]
+        )

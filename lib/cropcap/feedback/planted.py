@@ -16,7 +16,7 @@ from cropcap.captioning.scst import lessons_from, sentence_reward, train_scst
 from cropcap.captioning.stages import caption_maps, trained_captioner, training_parts
 from cropcap.data.examples import Captioned
 from cropcap.errors import CropcapError
-from cropcap.feedback.rewards import with_feedback
+from cropcap.feedback.rewards import feedback_reward, with_feedback
 from cropcap.feedback.stages import reviewed, trained_network
 from cropcap.measures import Measure
 from cropcap.runs import Run, Trained
@@ -80,9 +80,8 @@ def treated_captioner(run: Run, feedback: bool) -> Trained[Captioner]:
         reward = sentence_reward(model.vocabulary, lessons)
         if feedback:
             records = reviewed(run, start.model, photos)
-            reward = with_feedback(
-                reward, network.model, [records[x.photo] for x in lessons], scst.feedback_weight
-            )
+            said = feedback_reward(network.model, model.vocabulary, [records[x.photo] for x in lessons])
+            reward = with_feedback(reward, said, scst.feedback_weight)
         return train_scst(model, caption_maps(run, photos), lessons, reward, scst, job)
 
     return run.load_or_train(

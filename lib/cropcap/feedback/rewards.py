@@ -1,16 +1,16 @@
 """The per-phrase reward that the feedback network gives to a sampled caption."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 
-from cropcap.captioning.metrics import lengths
-from cropcap.captioning.phrases import tokenize
 from cropcap.captioning.scst import Reward
-from cropcap.captioning.vocabulary import Captions
-from cropcap.devices import pick_device
-from cropcap.feedback.network import CORRECT, MISTAKE_TYPES, WRONG, FeedbackNetwork
+from cropcap.captioning.vocabulary import Captions, Vocabulary
+from cropcap.devices import pick_device, rows_worth_computing
+from cropcap.feedback.classifier import Network
+from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG, Remark
 from cropcap.feedback.record import Record
 
 
@@ -23,20 +23,28 @@ def feedback_scores(classes: Tensor, has_feedback: Tensor, has_phrase: Tensor) -
     return (votes * has_feedback[..., None]).sum(1) * has_phrase
 
 
-def with_feedback(
-    sentence_reward: Reward, network: FeedbackNetwork, records: Sequence[Record], weight: float
-) -> Reward:
-    """r_p = r + lambda_f * f. `records` has, for each lesson, the record of its photo."""
-    said = [[tokenize(correction.feedback) for correction in record.corrections] for record in records]
-    feedback = network.vocabulary.encode_sentences(said).to(pick_device())  # [lessons, F, L]
-    kinds = [[MISTAKE_TYPES.index(c.mistake_type) for c in record.corrections] for record in records]
-    mistake_types = torch.tensor(
-        [row + [0] * (feedback.shape[1] - len(row)) for row in kinds], device=pick_device()
-    )
+def feedback_reward(network: Network, vocabulary: Vocabulary, records: Sequence[Record]) -> Reward:
+    """f, for captions numbered in `vocabulary`. `records` has, for each lesson, the record of its photo."""
+    remarks = [Remark(c.feedback, c.mistake_type) for record in records for c in record.corrections]
+    judge = network.read([*remarks, Remark("none", None)], vocabulary)  # the last stands in for padding
+    counts = [len(record.corrections) for record in records]
+    first, total = torch.tensor([list(accumulate([0, *counts[:-1]])), counts], device=pick_device())[
+        ..., None
+    ]
+    slots = torch.arange(max(1, *counts), device=first.device)
+    remark_numbers = (first + slots).where(slots < total, len(remarks))  # [lessons, F]
 
     def reward(index: Tensor, captions: Captions) -> Tensor:
-        classes = network(captions, feedback[index], mistake_types[index]).argmax(-1)
-        scores = feedback_scores(classes, lengths(feedback[index]) > 0, captions.has_phrase)
-        return sentence_reward(index, captions) + weight * scores
+        numbers = remark_numbers[index]
+        has_feedback = numbers < len(remarks)
+        classes = captions.labels.new_full((numbers.numel(), captions.labels.shape[1]), NOT_RELEVANT)
+        if len(rows := rows_worth_computing(has_feedback.flatten())):
+            classes[rows] = judge(captions[rows // len(slots)], numbers.flatten()[rows]).argmax(-1)
+        return feedback_scores(classes.unflatten(0, numbers.shape), has_feedback, captions.has_phrase)
 
     return reward
+
+
+def with_feedback(sentence_reward: Reward, feedback: Reward, weight: float) -> Reward:
+    """r_p = r + lambda_f * f."""
+    return lambda index, captions: sentence_reward(index, captions) + weight * feedback(index, captions)

@@ -6,18 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from cropcap.captioning.decoding import Captioner
-from cropcap.captioning.evaluation import reference_words, validator, write_captions
-from cropcap.captioning.phrases import tokenize, words_of
-from cropcap.captioning.scst import Lesson, Reward, lessons_from, sentence_reward, train_scst
+from cropcap.captioning.evaluation import reference_words, write_captions
+from cropcap.captioning.phrases import words_of
+from cropcap.captioning.scst import SENTENCE_REWARDS, Lesson, lessons_from, train_scst
 from cropcap.captioning.stages import caption_maps, trained_captioner, training_parts
 from cropcap.data.examples import Captioned
 from cropcap.data.sources import captioned_photos
 from cropcap.errors import CropcapError
-from cropcap.feedback.classifier import Labelled, label_phrases, train_network
+from cropcap.feedback.classifier import Labelled, Network, label_phrases, train_network
 from cropcap.feedback.network import FeedbackNetwork
 from cropcap.feedback.record import QUALITY, Record
-from cropcap.feedback.rewards import with_feedback
-from cropcap.feedback.teacher import WORDINGS, review
+from cropcap.feedback.rewards import feedback_reward, with_feedback
+from cropcap.feedback.teacher import review
+from cropcap.feedback.wordings import TRAINING_WORDS, Split
 from cropcap.runs import Run, Trained
 from cropcap.training import Curve, Job
 
@@ -34,6 +35,10 @@ ARMS = {
     "rl_one_caption": "RL on one caption a photo",
     "rl_corrections": "RL on corrections alone",
     "rl_corrections_feedback": "RL on corrections, with feedback",
+}
+STUDY_ARMS = {
+    "rl_shuffled_feedback": "RL with other photos' feedback",
+    "rl_matched_feedback": "RL with feedback, improved FBN",
 }
 
 
@@ -56,12 +61,13 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
 
     As a reward the FBN reads sampled captions, so the teacher reviews those as well as greedy ones. For
     training it also reviews each photo's caption against the next photo, a rich source of wrong words.
+    Validation and test captions are reviewed twice: in training's wordings, and in ones kept from it.
     """
 
     def make() -> dict[str, list[Labelled]]:
         model, photos = trained_captioner(run).model, captioned_photos(run).train
         tenth, examples = max(1, len(photos) // 10), {}
-        parts = {
+        parts: dict[Split, list[Captioned]] = {
             "validation": photos[:tenth],
             "test": photos[tenth : 2 * tenth],
             "train": photos[2 * tenth :],
@@ -74,6 +80,10 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
                     review(r.caption, e, run.profile.seed) for r, e in zip(greedy, part[1:], strict=False)
                 ]
             examples[split] = label_phrases(records)
+            if split != "train":
+                again = zip(records, 2 * part, strict=True)
+                reworded = [review(r.caption, e, run.profile.seed, split) for r, e in again]
+                examples[f"{split}, new wordings"] = label_phrases(reworded)
             if not examples[split]:
                 raise CropcapError(
                     f"The teacher found no mistakes in the FBN's {split} photos. Use more photos."
@@ -86,14 +96,14 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
 def trained_network(run: Run, variant: str = "fbn") -> Trained[FeedbackNetwork]:
     captioner, settings = trained_captioner(run), replace(run.profile.fbn, **NETWORKS[variant])
     train = captioned_photos(run).train
-    vocabulary = captioner.model.vocabulary.extended([tokenize(" ".join(WORDINGS))])
+    vocabulary = captioner.model.vocabulary.extended([TRAINING_WORDS])
     vocabulary = vocabulary.extended(
         (words for group in reference_words(train) for words in group), min_count=3
     )
 
     def train_model(network: FeedbackNetwork, job: Job) -> Curve:
         examples = labelled_phrases(run)
-        return train_network(network, examples["train"], examples["validation"], settings.train, job)
+        return train_network(network, examples["train"], [examples["validation"]], settings.train, job)
 
     return run.load_or_train(
         variant,
@@ -122,31 +132,37 @@ def arm_lessons(run: Run, arm: str) -> list[Lesson]:
     return lessons_from(references) + lessons if arm == "likelihood_corrections" else lessons
 
 
-def trained_arm(run: Run, arm: str) -> Trained[Captioner]:
-    """Every arm starts from one captioner, and makes as many updates on the feedback photos."""
-    if arm not in ARMS:
-        raise CropcapError(f"Unknown arm {arm!r}. Choose from: {', '.join(ARMS)}.")
+def trained_arm(run: Run, arm: str, network: Trained[Any] | None = None) -> Trained[Captioner]:
+    """Every arm starts from one captioner, and makes as many updates on the feedback photos.
+
+    `network` takes the place of the paper's FBN.
+    """
+    if arm not in ARMS | STUDY_ARMS:
+        raise CropcapError(f"Unknown arm {arm!r}. Choose from: {', '.join(ARMS | STUDY_ARMS)}.")
     settings, start = run.profile.scst, trained_captioner(run)
-    networks = [trained_network(run)] if arm.endswith("_feedback") else []
-    photos, validation = training_parts(run)[1], captioned_photos(run).validation
+    networks: list[Trained[Network]] = [network or trained_network(run)] if arm.endswith("_feedback") else []
+    photos = training_parts(run)[1]
 
     def train_model(model: Captioner, job: Job) -> Curve:
-        lessons = arm_lessons(run, arm)
-        reward: Reward | None = (
-            None if arm.startswith("likelihood") else sentence_reward(model.vocabulary, lessons)
+        lessons, records = arm_lessons(run, arm), feedback_records(run)
+        reward = (
+            None
+            if arm.startswith("likelihood")
+            else SENTENCE_REWARDS[settings.metric](model.vocabulary, lessons)
         )
         if reward and networks:
-            records = [feedback_records(run)[lesson.photo] for lesson in lessons]
-            reward = with_feedback(reward, networks[0].model, records, settings.feedback_weight)
-        validate = validator(model, caption_maps(run, validation), validation, "Weighted BLEU")
-        return train_scst(model, caption_maps(run, photos), lessons, reward, settings, job, validate)
+            shift = "shuffled" in arm  # the photos are in a random order, so the one before is any other
+            theirs = [records[lesson.photo - shift] for lesson in lessons]
+            feedback = feedback_reward(networks[0].model, model.vocabulary, theirs)
+            reward = with_feedback(reward, feedback, settings.feedback_weight)
+        return train_scst(model, caption_maps(run, photos), lessons, reward, settings, job)
 
     return run.load_or_train(
         arm,
         notebook="06",
         code=trained_arm,
         settings={"scst": settings},
-        data=[photos, validation],
+        data=photos,
         upstream=[start, *networks],
         build=lambda: deepcopy(start.model),
         train=train_model,

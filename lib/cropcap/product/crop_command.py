@@ -1,26 +1,18 @@
 """`cropcap crop`: naming the outputs, writing them, and a row for each."""
 
 import argparse
-import json
 import os
-import sys
 import unicodedata
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
-
-from PIL import Image
-from tqdm import tqdm
 
 from cropcap.data.photos import PhotoError
 from cropcap.errors import CropcapError
 from cropcap.product.cropper import Crop, Cropper, Result, checked_shapes
 from cropcap.product.export import Original
 from cropcap.product.inputs import Input, find_photos
-
-Row = dict[str, Any]
+from cropcap.product.rows import Row, print_rows
 
 
 def crop_command(arguments: argparse.Namespace) -> int:
@@ -31,21 +23,14 @@ def crop_command(arguments: argparse.Namespace) -> int:
     out = arguments.out or (None if arguments.json else Path("crops"))
     if out and out.exists() and not out.is_dir():
         raise CropcapError(f"{out} is a file. --out names the folder that the crops go in.")
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # phones take photos of that size
     inputs = find_photos(arguments.paths, skip=out)
     cropper = Cropper(arguments.method, arguments.run, arguments.fast)
     writer = _Writer(out, inputs, arguments) if out else None
 
-    failed = 0
     results = zip(inputs, cropper.crop_inputs(inputs, shapes, arguments.top), strict=True)
-    for item, result in tqdm(results, total=len(inputs), unit="photo", disable=None if inputs[1:] else True):
-        rows = list(_rows(item, result, writer, ranked=len(shapes) > 1 or arguments.top > 1))
-        failed += any("error" in row for row in rows)
-        for row in rows:
-            _print(row, arguments.json)
-    if failed:
-        print(f"cropcap: {failed} of {len(inputs)} failed.", file=sys.stderr)
-    return 1 if failed else 0
+    ranked = len(shapes) > 1 or arguments.top > 1
+    rows = (list(_rows(item, result, writer, ranked)) for item, result in results)
+    return print_rows(rows, len(inputs), arguments.json, lambda row: f"{row['path']} -> {row['out']}")
 
 
 class _Writer:
@@ -93,12 +78,3 @@ def _rows(item: Input, result: Result, writer: _Writer | None, ranked: bool) -> 
             yield row
         except PhotoError as error:
             yield where | which | {"error": error.cause}
-
-
-def _print(row: Row, as_json: bool) -> None:
-    if as_json:
-        tqdm.write(json.dumps(row))
-    elif "error" in row:
-        tqdm.write(f"{row['path']}: {row['error']}", sys.stderr)
-    else:
-        tqdm.write(f"{row['path']} -> {row['out']}".encode(errors="replace").decode())

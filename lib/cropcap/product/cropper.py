@@ -1,31 +1,26 @@
 """`cropcap.Cropper`."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 
 from cropcap.cropping.boxes import iou
 from cropcap.cropping.methods import Opinion
 from cropcap.cropping.search import MOST_OVERLAP, SMALLEST
 from cropcap.cropping.weights import available_methods, open_method
-from cropcap.data.features import compute_maps
-from cropcap.data.photos import PhotoError, decode, plain_rgb, squashed
-from cropcap.devices import pick_device
 from cropcap.errors import CropcapError
 from cropcap.locations import SHIPPED_RUN
+from cropcap.product.batches import BATCH, Seen, in_batches, padded_maps, see
 from cropcap.product.export import Original
 from cropcap.product.inputs import Input, PathLike, find_photos
 from cropcap.product.shapes import PixelBox, RatioLike, Shape, Size, SizeLike, shapes_for, to_pixels
 
 MOST_CROPS = 20  # of one shape
-DECODED_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -51,12 +46,6 @@ class Result(NamedTuple):
     error: str | None = None
 
 
-class _Seen(NamedTuple):
-    path: Path | None
-    size: Size
-    pixels: np.ndarray  # [side, side, 3]
-
-
 class Cropper:
     """Finds crops with the weights in the package, or with those of a `run` folder."""
 
@@ -66,13 +55,10 @@ class Cropper:
         folder = SHIPPED_RUN if run is None else Path(run).expanduser()
         if not available_methods(folder):
             raise CropcapError(
-                f"{folder} has no trained cropper. Make one with: cropcap train --out {folder}"
+                f"{folder} has no trained cropper. Make one with: cropcap train cropper --out {folder}"
             )
         self.method = "fast" if fast else method or available_methods(folder)[0]
         self._method = open_method(self.method, folder)
-        # Batches are padded to one size, so that a photo's arithmetic does not depend on its company.
-        # One large input keeps a CPU busy by itself.
-        self._batch = 1 if pick_device().type == "cpu" and self._method.backbone.size >= 200 else 16
 
     def crop(
         self, photo: PathLike | Image.Image, ratio: RatioLike | None = None, size: SizeLike | None = None
@@ -89,12 +75,7 @@ class Cropper:
     ) -> list[Crop]:
         """Up to `top` different crops of one photo, for each ratio or size."""
         shapes = checked_shapes(ratio, size, top)
-        if isinstance(photo, Image.Image):
-            upright = plain_rgb(ImageOps.exif_transpose(photo))
-            seen = _Seen(None, upright.size, squashed(upright, self._method.backbone.size))
-        else:
-            seen = self._see(Path(photo).expanduser())
-        return self._crop_batch([seen], shapes, top)[0]
+        return self._crop_batch([see(photo, self._method.backbone.size)], shapes, top)[0]
 
     def crop_all(
         self,
@@ -105,43 +86,18 @@ class Cropper:
     ) -> Iterator[Result]:
         """A result for each photo in the files, folders and patterns. A bad file's has its `error`."""
         shapes = checked_shapes(ratio, size, top)
-        return self.crop_inputs(
-            find_photos([paths] if isinstance(paths, str | os.PathLike) else paths), shapes, top
-        )
+        return self.crop_inputs(find_photos(paths), shapes, top)
 
     def crop_inputs(self, inputs: Sequence[Input], shapes: Sequence[Shape], top: int) -> Iterator[Result]:
-        def attempt(item: Input) -> _Seen | str:
-            try:
-                return item.error or self._see(item.path)
-            except PhotoError as error:
-                return error.cause
-
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            for start in range(0, len(inputs), DECODED_AT_ONCE):
-                items = inputs[start : start + DECODED_AT_ONCE]
-                attempts = list(pool.map(attempt, items))
-                seen = [outcome for outcome in attempts if isinstance(outcome, _Seen)]
-                batches = (seen[i : i + self._batch] for i in range(0, len(seen), self._batch))
-                crops = (found for batch in batches for found in self._crop_batch(batch, shapes, top))
-                for item, outcome in zip(items, attempts, strict=True):
-                    yield (
-                        Result(item.path, [], outcome)
-                        if isinstance(outcome, str)
-                        else Result(item.path, next(crops))
-                    )
-
-    def _see(self, path: Path) -> _Seen:
-        side = self._method.backbone.size
-        image, size = decode(path, side)
-        return _Seen(path, size, squashed(image, side))
+        side, crop = self._method.backbone.size, partial(self._crop_batch, shapes=shapes, top=top)
+        return (Result(path, crops or [], error) for path, crops, error in in_batches(inputs, side, crop))
 
     @torch.inference_mode()
-    def _crop_batch(self, photos: list[_Seen], shapes: Sequence[Shape], top: int) -> list[list[Crop]]:
-        padded = photos + photos[:1] * (self._batch - len(photos))
-        maps = compute_maps(torch.from_numpy(np.stack([p.pixels for p in padded])), self._method.backbone)
-        sizes = torch.tensor([p.size for p in padded], dtype=torch.float32, device=maps.device)
+    def _crop_batch(self, photos: list[Seen], shapes: Sequence[Shape], top: int) -> list[list[Crop]]:
+        maps, full = padded_maps(photos, self._method.backbone), photos + photos[:1] * (BATCH - len(photos))
+        sizes = torch.tensor([photo.size for photo in full], dtype=torch.float32, device=maps.device)
         opinion = self._method.consider(maps, sizes[:, 0] / sizes[:, 1])
-        by_shape = [_crops_of_shape(opinion, padded, sizes, shape, top) for shape in shapes]
+        by_shape = [_crops_of_shape(opinion, full, sizes, shape, top) for shape in shapes]
         return [[crop for found in by_shape for crop in found[i]] for i in range(len(photos))]
 
 
@@ -159,7 +115,7 @@ def checked_shapes(
 
 
 def _crops_of_shape(
-    opinion: Opinion, photos: list[_Seen], sizes: torch.Tensor, shape: Shape, top: int
+    opinion: Opinion, photos: list[Seen], sizes: torch.Tensor, shape: Shape, top: int
 ) -> list[list[Crop]]:
     aspects = sizes[:, 0] / sizes[:, 1]
     ratios = torch.full_like(aspects, float(shape.ratio)) if shape.ratio else None

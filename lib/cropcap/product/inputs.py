@@ -18,10 +18,11 @@ class Input(NamedTuple):
     error: str | None = None
 
 
-def find_photos(paths: Iterable[PathLike], skip: Path | None = None) -> list[Input]:
+def find_photos(paths: PathLike | Iterable[PathLike], skip: Path | None = None) -> list[Input]:
     """Each file once, in the order named. A search does not enter `skip`, which holds earlier outputs."""
     found: dict[str, Input] = {}
-    for path in (Path(os.path.expanduser(path)) for path in paths):
+    named = [paths] if isinstance(paths, str | os.PathLike) else paths
+    for path in (Path(os.path.expanduser(path)) for path in named):
         for item in _expand(path, skip.resolve() if skip else None):
             found.setdefault(os.path.realpath(item.path), item)
     return list(found.values())

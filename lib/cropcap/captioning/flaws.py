@@ -1,0 +1,52 @@
+"""Flaws that can be seen without the photo: counting them, and steering the decoder clear of them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from cropcap.captioning.phrases import Phrases, words_of
+from cropcap.captioning.vocabulary import END, PAD, SPECIALS, START, STOP, UNKNOWN, Vocabulary
+from cropcap.measures import Measure
+
+_NEEDS_MORE = (
+    "a an the his her their its and or but while as of with to in on at by for from into onto is are has"
+)
+NEEDS_MORE = frozenset(_NEEDS_MORE.split())  # no caption ends with one of these
+
+
+def count_flaws(captions: Sequence[Phrases]) -> dict[str, Measure]:
+    """The share of captions with each flaw."""
+    return {
+        "Dangling end": Measure([words_of(caption)[-1] in NEEDS_MORE for caption in captions]),
+        "Repeated phrase": Measure([len({p.words for p in caption}) < len(caption) for caption in captions]),
+        "Unknown token": Measure([SPECIALS[UNKNOWN] in words_of(caption) for caption in captions]),
+    }
+
+
+@lru_cache(maxsize=4)
+def _needs_more(vocabulary: Vocabulary, device: torch.device) -> Tensor:
+    return torch.tensor([word in NEEDS_MORE for word in vocabulary.words], device=device)
+
+
+def improper_labels(tokens: Tensor, place: int, vocabulary: Vocabulary) -> Tensor:
+    """tokens [N, P, label + words] so far -> [N, labels]: stopping is improper after "with a"."""
+    words = tokens[:, place - 1, 1:]
+    dangles = (_needs_more(vocabulary, tokens.device)[words[:, :-1]] & (words[:, 1:] == END)).any(1)
+    return dangles[:, None] & (torch.arange(STOP + 1, device=tokens.device) == STOP)
+
+
+def improper_words(tokens: Tensor, place: int, slot: int, vocabulary: Vocabulary) -> Tensor:
+    """[N, words]: what would repeat a pair of words or a whole phrase, or leave the last phrase dangling."""
+    needs_more, said = _needs_more(vocabulary, tokens.device), tokens[:, : place + 1].clone()
+    said[..., 0] = START
+    previous = said[:, place, slot - 1]
+    followers = said[..., 1:].masked_fill(said[..., :-1] != previous[:, None, None], PAD).flatten(1)
+    improper = needs_more.new_zeros(len(tokens), len(vocabulary)).scatter_(
+        1, followers, ~needs_more[followers]
+    )
+    same_so_far = (said[:, :place, :slot] == said[:, place, None, :slot]).all(-1)
+    repeats = (same_so_far & (said[:, :place, slot] == END)).any(1)
+    improper[:, END] = repeats | (needs_more[previous] & (place == tokens.shape[1] - 1))
+    return improper

@@ -1,0 +1,61 @@
+"""`cropcap.Captioner`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from PIL import Image
+
+from cropcap.captioning.decoding import decode
+from cropcap.captioning.phrases import Phrases, sentence
+from cropcap.captioning.weights import open_captioner
+from cropcap.locations import SHIPPED_RUN
+from cropcap.product.batches import Seen, in_batches, padded_maps, see
+from cropcap.product.inputs import Input, PathLike, find_photos
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    phrases: list[tuple[str, str]]  # such as ("NP", "a cat")
+    words: Phrases  # the same, word by word
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Result(NamedTuple):
+    path: Path
+    caption: Caption | None
+    error: str | None = None
+
+
+class Captioner:
+    """Writes captions with the weights in the package, or with those of a `run` folder."""
+
+    def __init__(self, run: PathLike | None = None) -> None:
+        self.run = SHIPPED_RUN if run is None else Path(run).expanduser()
+        self.model = open_captioner(self.run)
+
+    def caption(self, photo: PathLike | Image.Image) -> Caption:
+        return self._caption_batch([see(photo, self.model.settings.backbone.size)])[0]
+
+    def caption_all(self, paths: PathLike | Iterable[PathLike]) -> Iterator[Result]:
+        """A result for each photo in the files, folders and patterns. A bad file's has its `error`."""
+        return self.caption_inputs(find_photos(paths))
+
+    def caption_inputs(self, inputs: Sequence[Input]) -> Iterator[Result]:
+        side = self.model.settings.backbone.size
+        return (Result(*outcome) for outcome in in_batches(inputs, side, self._caption_batch))
+
+    @torch.no_grad()
+    def _caption_batch(self, photos: list[Seen]) -> list[Caption]:
+        settings = self.model.settings
+        memory = self.model.attention.remember(padded_maps(photos, settings.backbone, settings.grid))
+        written = self.model.vocabulary.decode(decode(self.model, memory, settings.beams, proper=True)[0])
+        return [
+            Caption(sentence(phrases), [(label, " ".join(words)) for label, words in phrases], phrases)
+            for phrases in written[: len(photos)]
+        ]

@@ -1,0 +1,112 @@
+"""`cropcap teach`: from a store of answers to a new run folder, which `--run` then uses."""
+
+import io
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from PIL import Image
+
+from cropcap.captioning.decoding import decode
+from cropcap.captioning.hierarchical import PhraseCaptioner
+from cropcap.captioning.phrases import Phrases, sentence
+from cropcap.captioning.weights import STAGES, open_captioner, open_rehearsal
+from cropcap.checkpoints import learned_state, save_checkpoint
+from cropcap.errors import CropcapError
+from cropcap.feedback.outcomes import mistakes_remaining
+from cropcap.feedback.record import Record
+from cropcap.feedback.store import Store, one_for_each_photo
+from cropcap.feedback.teaching import is_teachable, schedule_for, teach, with_words_of
+from cropcap.feedback.weights import open_matcher
+from cropcap.fingerprints import fingerprint
+from cropcap.locations import SHIPPED_RUN
+from cropcap.product.batches import padded_maps, see
+from cropcap.profiles import TEACH
+from cropcap.settings import TeachSettings
+from cropcap.stored import checkpoint_path
+from cropcap.training import Job
+
+
+class Change(NamedTuple):
+    name: str
+    before: str
+    taught: str
+    after: str
+    corrections: int
+    fixed: int
+
+
+def teach_from_store(
+    store: Store, out: Path, run: Path = SHIPPED_RUN, settings: TeachSettings = TEACH, with_fbn: bool = False
+) -> list[Change]:
+    """`run` is only read."""
+    if any(checkpoint_path(out, stage).exists() for stage in STAGES):
+        raise CropcapError(f"{out} has a captioner already, and it is left alone. Choose another --out.")
+    records = one_for_each_photo(filter(is_teachable, store.records()))
+    if not any(record.corrections for record in records):
+        raise CropcapError(f"{store.path} has no corrections yet. Give some with: cropcap feedback PHOTOS")
+    old, rehearsal = open_captioner(run), open_rehearsal(run)
+    checkpoint_path(out, "").parent.mkdir(parents=True, exist_ok=True)  # fail now, not after training
+    maps = torch.cat([_map_of(store, record, old) for record in records])
+    model, network = with_words_of(old, records), open_matcher(run) if with_fbn else None
+    settings = schedule_for(settings, len(records))
+    curve = teach(model, maps, records, rehearsal, settings, Job("teaching"), network)
+
+    described = {
+        "captioner": asdict(model.settings),
+        "vocabulary": model.vocabulary.words,
+        "teach": asdict(settings),
+    }
+    for stage, trained, extra in (
+        ("rehearsal", rehearsal, {}),
+        (STAGES[0], model, {"settings": described, "curve": curve}),
+    ):
+        tensors = learned_state(trained)
+        header = {"stage": stage, "recipe": {}, "weights": fingerprint(tensors)} | extra
+        save_checkpoint(checkpoint_path(out, stage), tensors, header)
+
+    names = {task.photo: task.name for task in store.tasks()}
+    return [
+        Change(
+            names[record.photo],
+            *map(sentence, (before, record.versions()[-1], after)),
+            corrections=len(record.corrections),
+            fixed=mistakes_remaining(record, after).count(False),
+        )
+        for record, before, after in zip(records, _written(old, maps), _written(model, maps), strict=True)
+    ]
+
+
+def teach_command(store: Path, out: Path, run: Path | None, with_fbn: bool) -> None:
+    changes = teach_from_store(
+        Store(store), out.expanduser(), (run or SHIPPED_RUN).expanduser(), with_fbn=with_fbn
+    )
+    for change in changes:
+        if change.corrections or change.before != change.after:
+            print(
+                change.name,
+                f"before: {change.before}",
+                f"taught: {change.taught}",
+                f"after:  {change.after}",
+                sep="\n  ",
+            )
+    fixed, corrections = sum(c.fixed for c in changes), sum(c.corrections for c in changes)
+    print(f"Fixed {fixed} of {corrections} mistakes. Use it with: cropcap caption PHOTO --run {out}")
+
+
+@torch.no_grad()
+def _map_of(store: Store, record: Record, model: PhraseCaptioner) -> torch.Tensor:
+    spec = model.settings.backbone
+    try:
+        seen = see(Image.open(io.BytesIO(store.jpeg(record.photo)), formats=["JPEG"]), spec.size)
+    except OSError as error:
+        raise CropcapError(f"{store.path}: its copy of photo {record.photo} is damaged ({error}).") from error
+    return padded_maps([seen], spec, model.settings.grid)[:1]
+
+
+@torch.no_grad()
+def _written(model: PhraseCaptioner, maps: torch.Tensor) -> list[Phrases]:
+    memories = (model.attention.remember(part) for part in maps.split(64))
+    batches = (decode(model, memory, model.settings.beams, proper=True)[0] for memory in memories)
+    return [caption for batch in batches for caption in model.vocabulary.decode(batch)]
