@@ -14,6 +14,9 @@ from cropcap.captioning.vocabulary import Vocabulary
 from cropcap.cropping.a2c import actor_critic_loss, n_step_returns
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.episodes import first_state, rewards_of, roll_out
+from cropcap.cropping.forecast import Forecaster
+from cropcap.cropping.forecast_reader import ForecastReader
+from cropcap.cropping.methods import Opinion
 from cropcap.cropping.readers import MapReader, PixelReader
 from cropcap.cropping.scorer import Scorer
 from cropcap.feedback.network import FeedbackNetwork
@@ -66,12 +69,12 @@ def test_decoding_rewards_and_a_self_critical_update(device, architecture):
 
     def compute(device, model, network):
         memory, truth = model.attention.remember(maps.to(device)), references.to(device)
-        guide, _ = decode(model, memory, beams=2)
+        guide, _ = decode(model, memory, beams=2, proper=True)
         guided = guided_places(guide, 1)
         assert decode(model, memory, sample=True, prefix=(guide, guided))[0].words.device.type == device.type
         bleu = metrics.weighted_bleu(metrics.bleu_counts(metrics.with_end(guide.sentences()), truth).float())
-        logits = network(guide, truth, truth[..., 0] % 6)
-        loss = self_critical_loss(model(memory, guide)[0], logits[:, 0, :, 0], bleu[:, None], guided)
+        logits = network(guide, truth[:, 0], torch.eye(4, 6, device=device))
+        loss = self_critical_loss(model(memory, guide)[0], logits[..., 0], bleu[:, None], guided)
         return guide.words, metrics.rouge_l(guide.sentences(), truth), loss
 
     models = (
@@ -79,3 +82,17 @@ def test_decoding_rewards_and_a_self_critical_update(device, architecture):
         FeedbackNetwork(vocabulary, SMOKE.fbn).eval(),
     )
     assert_like_the_cpu(compute, models, device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_forecast_its_search_and_its_reader(device):
+    torch.manual_seed(0)
+    maps, forecaster = torch.rand(2, 6, 6, 8), Forecaster(SMOKE.forecast, 6, 8).eval()
+
+    def compute(device, forecaster, reader):
+        aspects = torch.ones(2, device=device)
+        forecast = forecaster(maps.to(device), aspects)
+        boxes = Opinion(forecast.score).crops(aspects, 2 * aspects, top=2)
+        return forecast.score(boxes), reader(forecast.packed(), forecast.guesses)
+
+    assert_like_the_cpu(compute, [forecaster, ForecastReader(forecaster, 16)], device)

@@ -66,7 +66,9 @@ def test_a_ten_bit_heic_stays_ten_bit(tmp_path):
     deep = np.asarray(CAT).astype(np.uint16) * 257
     pillow_heif.from_bytes("RGB;16", CAT.size, deep.tobytes()).save(path := tmp_path / "a.heic")
     crop = cropped(path)
-    assert pillow_heif.open_heif(crop).info["bit_depth"] == 10 and difference(decode(crop)[0], CAT.crop(BOX)) < 5
+    assert (
+        pillow_heif.open_heif(crop).info["bit_depth"] == 10 and difference(decode(crop)[0], CAT.crop(BOX)) < 5
+    )
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif", ".heic"])
@@ -87,12 +89,17 @@ def test_crops_are_upright_and_keep_the_colour_profile(tmp_path, suffix, orienta
 def test_the_position_is_copied_only_when_asked(tmp_path, suffix, keep_gps):
     exif = Image.Exif()
     exif[ExifTags.Base.Artist] = "Ada"
-    exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitudeRef: "N", ExifTags.GPS.GPSLatitude: (48.0, 51.0, 30.0)}
+    exif[ExifTags.IFD.GPSInfo] = {
+        ExifTags.GPS.GPSLatitudeRef: "N",
+        ExifTags.GPS.GPSLatitude: (48.0, 51.0, 30.0),
+    }
     CAT.save(path := tmp_path / f"a{suffix}", exif=exif, xmp=b"<x exif:GPSLatitude='48,51N'/>")
     target = cropped(path, keep_gps=keep_gps)
     tags = Image.open(target).getexif()
     assert tags[ExifTags.Base.Artist] == "Ada" and b"GPSLatitude" not in target.read_bytes()
-    assert tags.get_ifd(ExifTags.IFD.GPSInfo).get(ExifTags.GPS.GPSLatitude) == ((48, 51, 30) if keep_gps else None)
+    assert tags.get_ifd(ExifTags.IFD.GPSInfo).get(ExifTags.GPS.GPSLatitude) == (
+        (48, 51, 30) if keep_gps else None
+    )
 
 
 def test_a_thumbnail_has_the_size_asked_and_stays_transparent(tmp_path):

@@ -7,7 +7,7 @@ from cropcap.captioning.vocabulary import Vocabulary
 from cropcap.devices import pick_device
 from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG
 from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record
-from cropcap.feedback.rewards import feedback_scores, with_feedback
+from cropcap.feedback.rewards import feedback_reward, feedback_scores, with_feedback
 
 VOCABULARY = Vocabulary(tokenize("a dog cat runs on the grass sand"))
 FIRST = torch.tensor([0])
@@ -67,11 +67,12 @@ def test_feedback_sentences_add_up_and_absent_ones_count_for_nothing():
 class DislikesSand:
     """A feedback network that calls a phrase with "grass" correct and one with "sand" wrong."""
 
-    vocabulary = VOCABULARY
+    def read(self, remarks, vocabulary):
+        return self.judge
 
-    def __call__(self, captions, feedback, mistake_types):
+    def judge(self, captions, index):
         grass, sand = ((captions.words == word).any(-1) for word in VOCABULARY.ids(["grass", "sand"]))
-        return torch.stack([grass, sand, ~grass & ~sand], -1).float()[:, None]
+        return torch.stack([grass, sand, ~grass & ~sand], -1).float()
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,9 @@ class DislikesSand:
 def test_phrases_pair_by_position(sampled, greedy, advantages):
     fix = Correction(CorrectionType.REPLACE, "grass", MistakeType.OBJECT, (0, 1), "grass", Rating.PERFECT)
     record = Record("photo", chunk(["sand"]), Rating.MINOR_ERRORS, (fix,), "test")
-    reward = with_feedback(lambda index, captions: 0, DislikesSand(), [record], weight=0.3)
+    reward = with_feedback(
+        lambda index, captions: 0, feedback_reward(DislikesSand(), VOCABULARY, [record]), 0.3
+    )
     log_probs = torch.zeros(1, 4, requires_grad=True)
     rewards = (reward(FIRST, encode(text)).cpu() for text in (sampled, greedy))
     self_critical_loss(log_probs, *rewards, guided=FIRST).backward()
@@ -96,5 +99,7 @@ def test_phrases_pair_by_position(sampled, greedy, advantages):
 
 def test_a_photo_without_feedback_gets_the_sentence_reward_alone():
     record = Record("photo", chunk(["sand"]), Rating.PERFECT, (), "test")
-    reward = with_feedback(lambda index, captions: 2.0, DislikesSand(), [record], weight=0.3)
+    reward = with_feedback(
+        lambda index, captions: 2.0, feedback_reward(DislikesSand(), VOCABULARY, [record]), 0.3
+    )
     assert reward(FIRST, encode("a dog on the sand")).tolist() == [[2.0] * 4]

@@ -43,7 +43,7 @@ def read_photo_folder(folder: Path) -> Dataset[Example]:
     paths = [path for path in list_files(folder) if path.suffix.lower() in SUFFIXES]
     if not paths:
         raise CropcapError(
-            f"{folder} has no photos. Put a few hundred well-composed ones there (JPEG, PNG, WebP or TIFF), "
+            f"{folder} has no photos. Put a few hundred well-composed ones there (JPEG, PNG or the like), "
             "or name another folder with --set data.finished=NAME."
         )
     seen: dict[Photo, Path] = {}

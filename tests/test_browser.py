@@ -1,0 +1,168 @@
+"""The widgets in real Chromium. Set CROPCAP_SCREENSHOTS to a folder to keep pictures of them."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from cropcap import Captioner
+from cropcap.cli import main
+from cropcap.data.demo import sample_photos
+from cropcap.feedback.store import Store
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+CAT, COFFEE, ASTRONAUT, _ = (photo.path for photo in sample_photos())
+STUDIO = """
+from cropcap.cropping.studio import Studio
+from cropcap.cropping.weights import open_method
+from cropcap.data.demo import sample_photos
+cat = sample_photos()[0]
+Studio({name: open_method(name) for name in ("agent", "fast")}, [cat], {cat: (0.1, 0.1, 0.8, 0.9)})
+"""
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        page = browser.new_page(viewport={"width": 1400, "height": 1100})
+        page.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)
+        yield page
+        browser.close()
+
+
+def keep(page, name):
+    if folder := os.environ.get("CROPCAP_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+@contextmanager
+def serving(folder, *arguments):
+    """Run a cropcap command that serves, and yield the address that it prints."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    own = {f"JUPYTER_{name}_DIR": str(folder / ".jupyter" / name) for name in ("CONFIG", "DATA", "RUNTIME")}
+    own["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command, log = (
+        [sys.executable, "-m", "cropcap", *arguments, "--no-browser", f"--port={port}"],
+        folder / ".log",
+    )
+    with log.open("w") as file:
+        server = subprocess.Popen(
+            command, cwd=folder, env=os.environ | own, stdout=file, stderr=file, start_new_session=True
+        )
+    try:
+        deadline = time.monotonic() + 120
+        while not (address := re.search(r"http://localhost\S+token=\w+", log.read_text())):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        yield address[0]
+    finally:
+        os.killpg(server.pid, signal.SIGTERM)
+        server.wait()
+
+
+def press(page, *labels):
+    for label in labels:
+        page.get_by_role("button", name=label, exact=True).first.click()
+
+
+def test_fill_in_the_form_teach_and_see_the_caption_change(page, tmp_path, capsys):
+    (photos := tmp_path / "photos").mkdir()
+    shutil.copy(CAT, photos / "a.png"), shutil.copy(COFFEE, photos / "b.png")
+    before, typed = Captioner().caption(CAT), "It's a <b>tabby</b> cat, 猫 & no dog."
+    with serving(tmp_path, "feedback", "photos") as address:
+        assert "login" in page.request.get(address.split("?")[0], max_redirects=0).headers["location"]
+        page.goto(address)
+        page.get_by_placeholder("Your name").fill("Ada")
+        press(page, "Start")
+        expect(page.get_by_role("heading", name=before.text)).to_be_visible()
+        keep(page, "form_round_one")
+        press(page, "major errors", "Submit")
+        page.get_by_placeholder("That is a cat").fill(typed)
+        press(page, "replace some words", "object", "Submit")
+        expect(page.get_by_role("alert")).to_contain_text("the words to mark")
+        for position in range(len(before.words[0].words)):
+            page.locator(".widget-toggle-button:visible:not(.widget-toggle-buttons *)").nth(position).click()
+        page.get_by_placeholder("The right words").fill("a tabby cat")
+        press(page, "acceptable")
+        keep(page, "form_round_two")
+        press(page, "Submit")
+        expect(page.get_by_text("1 of 2 done")).to_be_visible()
+
+    assert Store(tmp_path / "feedback.sqlite").records()[0].corrections[0].feedback == typed
+    shutil.rmtree(photos)
+    teach = ["teach", "--store", str(tmp_path / "feedback.sqlite"), "--out", str(tmp_path / "taught")]
+    assert main(teach) == 0 and "Fixed 1 of 1" in capsys.readouterr().out
+    assert main(["caption", str(CAT), str(ASTRONAUT), "--run", str(tmp_path / "taught"), "--json"]) == 0
+    cat, astronaut = (json.loads(line)["caption"] for line in capsys.readouterr().out.splitlines())
+    assert "tabby" not in Captioner().model.vocabulary.words and cat.startswith("a tabby cat")
+    assert "cat" not in astronaut.split() and Captioner().caption(CAT) == before
+    assert main(teach) == 1 and "left alone" in capsys.readouterr().err
+
+
+def test_the_studio_in_jupyterlab(page, tmp_path):
+    spec = {"kernelspec": {"name": "python3", "display_name": "Python"}}
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(STUDIO)], metadata=spec),
+        tmp_path / "s.ipynb",
+    )
+    (tmp_path / "notes.jpg").write_text("not a photo")
+    quiet = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly", "--expose-app-in-browser"]
+    quiet += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate", "--allow-root"]
+
+    def tab(name):
+        page.locator(".widget-tab").get_by_text(name, exact=True).click()
+
+    def upload(path):
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Your photo").click()
+        chooser.value.set_files(path)
+
+    def command(name):
+        page.evaluate("name => jupyterapp.commands.execute(name)", name)
+
+    with serving(tmp_path, "lab", *quiet) as address:
+        page.goto(address.replace("/lab", "/lab/tree/s.ipynb"))
+        expect(page.get_by_text("| Idle")).to_be_visible()
+        command("notebook:run-all-cells")
+        expect(page.get_by_text("the known crop")).to_be_visible()
+        keep(page, "studio_compare")
+
+        upload(tmp_path / "notes.jpg")
+        expect(page.get_by_text("notes.jpg: not a readable")).to_be_visible()
+        upload(ASTRONAUT)
+        expect(page.get_by_text("the known crop")).to_have_count(0)
+        tab("Heat map")
+        expect(page.get_by_text("Brighter where")).to_be_visible()
+        keep(page, "studio_heat")
+        tab("Play")
+        press(page, "shorter")
+        expect(page.get_by_text("Step 1 earned")).to_be_visible()
+        keep(page, "studio_play")
+        tab("Watch")
+        press(page, "Export as GIF")
+        with page.expect_download() as download:
+            page.get_by_text("Save episode.gif").click()
+        assert Image.open(download.value.path()).n_frames > 2
+        keep(page, "studio_watch")
+
+        page.evaluate("jupyterapp.serviceManager.kernels.shutdownAll()")
+        page.locator(".widget-play button").first.click()
+        expect(page.locator("svg text", has_text="Finished")).to_be_visible()

@@ -1,0 +1,146 @@
+"""`cropcap caption`, `Captioner`, and the parts of teaching."""
+
+import io
+import json
+
+import pytest
+import torch
+from PIL import ExifTags, Image
+
+from cropcap import Captioner
+from cropcap.captioning.decoding import decode
+from cropcap.captioning.flaws import count_flaws
+from cropcap.captioning.hierarchical import PhraseCaptioner
+from cropcap.captioning.phrases import chunk, tokenize
+from cropcap.captioning.vocabulary import Vocabulary
+from cropcap.cli import main
+from cropcap.data.demo import sample_photos
+from cropcap.data.examples import Captioned
+from cropcap.feedback.classifier import Labelled, predict
+from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG
+from cropcap.feedback.outcomes import mistakes_remaining, wrong_objects
+from cropcap.feedback.people import read_edits, read_explanations
+from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record
+from cropcap.feedback.store import Store
+from cropcap.feedback.teaching import kl_estimate, with_words_of
+from cropcap.feedback.weights import open_matcher
+from cropcap.feedback.wordings import wordings
+from cropcap.product.feedback_command import add_task
+from cropcap.profiles import SMOKE
+
+PATHS = [photo.path for photo in sample_photos()]
+FIX = Correction(CorrectionType.REPLACE, "A wombat.", MistakeType.OBJECT, (5, 6), "wombat", Rating.PERFECT)
+RECORD = Record("photo", chunk(tokenize("a dog playing with a ball")), Rating.MINOR_ERRORS, (FIX,), "test")
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return Captioner()
+
+
+def test_a_photo_gets_the_same_caption_alone_and_in_a_batch(shipped):
+    captions = [result.caption for result in shipped.caption_all(PATHS)]
+    assert captions == [shipped.caption(path) for path in PATHS] and len({c.text for c in captions}) == 4
+    assert shipped.caption(Image.open(PATHS[2])) == captions[2]
+    assert {"woman", "man", "person", "girl"} & set(captions[2].text.split())  # the astronaut
+
+
+def test_the_command_prints_phrases_and_the_errors_that_crop_does(tmp_path, capsys):
+    (broken := tmp_path / "broken.jpg").write_bytes(PATHS[3].read_bytes()[:5000])
+    assert main(["caption", str(PATHS[0]), str(broken), "--json"]) == 1
+    good, bad = map(json.loads, capsys.readouterr().out.splitlines())
+    assert good["caption"] == " ".join(words for _, words in good["phrases"])
+    assert main(["crop", str(broken), "--json", "--fast"]) == 1 and json.loads(capsys.readouterr().out) == bad
+
+
+def test_the_stores_copy_of_a_photo_carries_no_metadata(shipped, tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Artist] = "a secret"
+    Image.open(PATHS[3]).save(path := tmp_path / "a.jpg", exif=exif, comment="a secret")
+    add_task(store := Store(tmp_path / "store", create=True), next(shipped.caption_all(path)))
+    jpeg = store.jpeg(store.tasks()[0].photo)
+    assert b"a secret" not in jpeg and Image.open(io.BytesIO(jpeg)).size == (640, 427)
+
+
+def test_proper_decoding_has_no_flaws_where_plain_decoding_has():
+    torch.manual_seed(0)
+    model = PhraseCaptioner(
+        Vocabulary(["a", "with", "dog", "cat", "red", "hat", "sun"]), 8, SMOKE.captioner
+    ).eval()
+    model.output.output.bias.data[2] += 2  # short phrases
+    memory = model.attention.remember(torch.randn(200, 3, 3, 8))
+    plain, proper = (
+        count_flaws(model.vocabulary.decode(decode(model, memory, sample=True, proper=flag)[0]))
+        for flag in (False, True)
+    )
+    for flaw in ("Dangling end", "Repeated phrase"):
+        assert plain[flaw].value > 0.1 and proper[flaw].value == 0
+
+
+def test_new_words_leave_the_captions_as_they_were(shipped):
+    grown = with_words_of(shipped.model, [RECORD])
+    assert grown.vocabulary.words == [*shipped.model.vocabulary.words, "wombat"]
+    maps = torch.randn(8, 6, 6, grown.channels, generator=torch.Generator().manual_seed(0)).to(
+        next(grown.parameters())
+    )
+    old, new = (decode(model, model.attention.remember(maps))[0].words for model in (shipped.model, grown))
+    assert torch.equal(old, new)
+
+
+def test_the_kl_estimate_on_paper():
+    old, new = torch.tensor([[0.5], [0.5]]), torch.tensor([[0.25], [0.75]])  # one sample of each outcome
+    assert kl_estimate(new.log(), old.log()) == pytest.approx(float((old * (old / new).log()).sum()))
+
+
+@pytest.mark.parametrize(
+    ("caption", "remains"),
+    [
+        ("a dog playing with a ball", True),
+        ("a dog playing", True),  # dropping the phrase is not a fix
+        ("a dog and a wombat playing with a ball", True),
+        ("a dog chasing a wombat", False),
+    ],
+)
+def test_a_mistake_is_fixed_only_by_the_right_word(caption, remains):
+    assert mistakes_remaining(RECORD, chunk(tokenize(caption))) == [remains]
+
+
+def test_wrong_objects_on_paper():
+    example = Captioned(sample_photos()[0], ("A puppy jumps.", "It has a frisbee."), 0)
+    assert wrong_objects([RECORD.caption], [example]).value == 0.5
+
+
+@pytest.mark.parametrize("correction", CorrectionType)
+def test_test_wordings_are_never_trained_on(correction):
+    train, validation, test = (
+        {line for kind in MistakeType for line in wordings(correction, kind, True, split)}
+        for split in ("train", "validation", "test")
+    )
+    assert validation and test and not train & (validation | test) and not validation & test
+
+
+@pytest.mark.parametrize(("this", "other"), [("dog", "cat"), ("cat", "dog"), ("wombat", "koala")])
+@pytest.mark.parametrize("wording", ["a {}, not a {}", "That is a {} and definitely no {}!"])
+def test_the_shipped_network_minds_the_order_of_words(this, other, wording):
+    caption = chunk(tokenize(f"a {this} sitting on a sofa"))
+    said = [wording.format(this, other), wording.format(other, this)]
+    classes = predict(open_matcher(), [Labelled("", caption, text) for text in said])
+    assert classes == [[verdict, NOT_RELEVANT, NOT_RELEVANT] for verdict in (CORRECT, WRONG)]
+
+
+def test_each_change_in_an_edit_is_its_own_example(tmp_path):
+    row = {
+        "image": "a",
+        "caption": "A dog sitting on a red bench.",
+        "corrected": "a cat sitting on a blue bench",
+    }
+    (path := tmp_path / "edits").write_text(
+        f"{json.dumps(row)}\n{json.dumps(row | {'corrected': row['caption']})}"
+    )
+    assert [e.classes for e in read_edits(path)] == [(1, 2, 2), (0, 2, 2), (2, 2, 1), (2, 2, 0)]
+
+
+def test_labelled_explanations_share_no_photo_with_training(real_data):
+    examples = read_explanations(real_data / "feedback" / "explanations.jsonl")
+    train, validation, test = ({e.photo for e in part} for part in examples.values())
+    assert (len(validation), len(test)) == (150, 300) and not train & (validation | test)
