@@ -34,11 +34,12 @@ _FORECAST = ForecastSettings(
     BackboneSpec(_DINO, 224, taps=3, tap_spacing=3), Schedule(600, 160, 3e-3, weight_decay=0.1, checks=2)
 )
 _FAST = ForecastSettings(
-    BackboneSpec("mobilenetv3_small_100.lamb_in1k", 112, taps=2),
-    Schedule(600, 32, 3e-3, weight_decay=0.1, checks=2),
-    heads=1,
-    guesses=8,
+    BackboneSpec("mobilenetv3_small_100.lamb_in1k", 128, taps=2),
+    Schedule(600, 64, 3e-3, weight_decay=0.1, checks=2),
+    heads=2,
+    guesses=6,
     components=96,
+    interest_weight=0.4,
 )
 _FORECAST_AGENT = AgentSettings(
     Schedule(600, 128, 3e-3),
@@ -56,7 +57,7 @@ _FORECAST_AGENT = AgentSettings(
 _CAPTIONER = CaptionerSettings(
     BackboneSpec(_DINO, 224), Schedule(2600, 24, 2e-3, weight_decay=0.2), dropout=0.4
 )
-_CIDER_SCST = ScstSettings(Schedule(1000, 32, 2e-4, checks=8), anneal_steps=0, metric="cider", samples=5)
+_CIDER_SCST = ScstSettings(Schedule(700, 40, 8e-5, checks=7), anneal_steps=0, metric="cider", samples=5)
 _MATCHER = MatcherSettings(Schedule(1200, 96, 3e-3, weight_decay=0.05, checks=4))
 TEACH = TeachSettings(Schedule(200, 32, 5e-4, checks=1))
 

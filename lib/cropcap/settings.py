@@ -146,7 +146,7 @@ class ScstSettings:
     anneal_steps: int = within(20, 0)  # steps before one more phrase passes to the policy gradient; 0: all do
     feedback_weight: float = within(0.3, 0)  # lambda_f
     metric: Literal["bleu", "cider"] = "bleu"  # the sentence reward: the paper's weighted BLEU, or CIDEr-D
-    samples: int = 1  # for each photo, all measured against its one greedy caption
+    samples: int = 1  # for each photo; the baseline is the greedy caption for one, and their mean for more
 
 
 @dataclass(frozen=True)

@@ -108,17 +108,19 @@ def train_scst(
             return {"loss": -model(memory, guide)[0].sum(1).mean()}
         free = step.number // settings.anneal_steps if settings.anneal_steps else model.max_phrases
         guided = guided_places(guide, free)
-        greedy, _ = decode(model, memory, prefix=(guide, guided))
         index = index.to(guided.device, non_blocking=True)
         rows = torch.arange(len(index) * settings.samples, device=index.device) // settings.samples
         repeated, guided = Memory(*(part.detach()[rows] for part in memory)), guided[rows]
         sample, _ = decode(model, repeated, sample=True, prefix=(guide[rows], guided))
         with torch.no_grad():
-            sample_reward, greedy_reward = reward(index[rows], sample), reward(index, greedy)[rows]
+            sample_reward = reward(index[rows], sample)
+            if settings.samples == 1:
+                baseline = reward(index, decode(model, memory, prefix=(guide, guided))[0])
+            else:
+                baseline = sample_reward.unflatten(0, (-1, settings.samples)).mean(1)[rows]
         return {
-            "loss": self_critical_loss(model(memory, sample)[0], sample_reward, greedy_reward, guided),
+            "loss": self_critical_loss(model(memory, sample)[0], sample_reward, baseline, guided),
             "sampled reward": sample_reward[:, 0].mean(),
-            "greedy reward": greedy_reward[:, 0].mean(),
         }
 
     return fit(model, loss, settings.train, job, validate)

@@ -4,8 +4,10 @@ import random
 from typing import Literal
 
 from cropcap.captioning.phrases import tokenize
+from cropcap.feedback.clauses import ALL_WORDS, composed
 from cropcap.feedback.record import CorrectionType, MistakeType
 
+COMPOSED_SHARE = 0.7  # of training's sentences; the rest come from the lists below
 Split = Literal["train", "validation", "test"]
 _TURNS: tuple[Split, ...] = ("train", "test", "train", "validation", "train")  # dealt out in this order
 
@@ -129,6 +131,18 @@ Take {wrong} out.
 Drop the bit about {wrong}.
 {wrong} makes no sense.
 """
+_REPEATS = """
+{wrong} is said twice.
+One {wrong} is enough.
+You have already said {wrong}.
+Saying {wrong} a second time adds nothing.
+Leave out the last {wrong}.
+Cut the repeated {wrong}.
+The caption keeps repeating {wrong}.
+{wrong} appears again, which is clumsy.
+There is one {wrong} too many.
+The extra {wrong} spoils the sentence.
+"""
 _OMISSIONS = """
 You missed the {about}.
 You forgot to say {right}.
@@ -152,14 +166,16 @@ def wordings(correction: CorrectionType, kind: MistakeType | None, about: bool, 
     """`about` says whether a noun is known that the mistake belongs to."""
     groups = {
         CorrectionType.REPLACE: [_ANY_REPLACEMENT, _REPLACEMENTS[kind] if kind else ""],
-        CorrectionType.REMOVE: [_ANY_REMOVAL, _ABSENT if about else ""],
+        CorrectionType.REMOVE: [_REPEATS]
+        if kind is MistakeType.GRAMMAR
+        else [_ANY_REMOVAL, _ABSENT if about else ""],
         CorrectionType.MISSING: [_OMISSIONS],
     }[correction]
     dealt = [(line, _TURNS[i % 5]) for group in groups for i, line in enumerate(group.strip().splitlines())]
     return [line for line, turn in dealt if turn == split and (about or "{about}" not in line)]
 
 
-TRAINING_WORDS = tokenize(
+TRAINING_WORDS = tokenize(ALL_WORDS) + tokenize(
     " ".join(
         line for c in CorrectionType for kind in MistakeType for line in wordings(c, kind, True, "train")
     )
@@ -172,9 +188,13 @@ def explain(
     """The type of a correction from `wrong` to `right` (either may be empty), and a sentence for it."""
     correction = CorrectionType.REPLACE if right else CorrectionType.REMOVE
     correction = correction if wrong else CorrectionType.MISSING
-    text = rng.choice(wordings(correction, kind, bool(about), split)).format(
-        wrong=wrong, right=right, about=about, a_wrong=_with_article(wrong), a_right=_with_article(right)
-    )
+    is_repeat = kind is MistakeType.GRAMMAR and not right
+    if split == "train" and rng.random() < COMPOSED_SHARE:
+        text = composed(wrong, right, is_repeat, rng)
+    else:
+        text = rng.choice(wordings(correction, kind, bool(about), split)).format(
+            wrong=wrong, right=right, about=about, a_wrong=_with_article(wrong), a_right=_with_article(right)
+        )
     return correction, text[0].upper() + text[1:]
 
 

@@ -1,0 +1,44 @@
+"""Timing two ways of doing one job, side by side."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+
+ROUNDS = 3
+
+
+class Race(NamedTuple):
+    work: str
+    against: str
+    ours: Callable[[], object]
+    theirs: Callable[[], object]
+    target: float | None  # the least speed, as a multiple of theirs
+    units: tuple[float, float] = (1, 1)  # how many photos or steps one call of each does
+
+    def row(self) -> str:
+        """The two take turns, after a call of each to warm up. The range is over the rounds."""
+        _seconds(self.ours), _seconds(self.theirs)
+        rounds = [
+            (_seconds(self.ours) / self.units[0], _seconds(self.theirs) / self.units[1])
+            for _ in range(ROUNDS)
+        ]
+        ours, theirs = (1000 * statistics.median(column) for column in zip(*rounds, strict=True))
+        ratios = [slow / fast for fast, slow in rounds]
+        target = (
+            f"{self.target:.3g}x, {'met' if theirs / ours >= self.target else 'missed'}"
+            if self.target
+            else ""
+        )
+        speed = f"{theirs / ours:.3g}x ({min(ratios):.3g} to {max(ratios):.3g})"
+        return f"| {self.work} | {self.against} | {ours:.4g} | {theirs:.4g} | {speed} | {target} |"
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
