@@ -14,8 +14,9 @@ CROP_METHODS = {
 STUDIES = {  # each with its usual number of seeds
     "vfn": 3,
     "a2rl": 3,
+    "ablations": 3,
     "folds": 1,
-    "croppers": 1,
+    "croppers": 3,
     "attention": 1,
     "captioner": 1,
     "fbn": 3,

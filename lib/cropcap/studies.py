@@ -22,6 +22,7 @@ Tables = dict[str, Table]
 _STUDIES: dict[str, tuple[Callable[[Run], Tables], Callable[[Run, Tables], list[Claim]]]] = {
     "vfn": (cropping.vfn_tables, cropping.vfn_claims),
     "a2rl": (cropping.a2rl_tables, cropping.a2rl_claims),
+    "ablations": (cropping.ablation_tables, cropping.ablation_claims),
     "folds": (cropping.fold_tables, lambda run, tables: []),
     "croppers": (cropping.cropper_tables, lambda run, tables: []),
     "attention": (captioning.attention_tables, captioning.attention_claims),

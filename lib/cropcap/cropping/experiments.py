@@ -9,7 +9,7 @@ from cropcap.claims import Claim, comparison
 from cropcap.cropping import contest, findings, improved, stages
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.episodes import first_state, play
-from cropcap.cropping.evaluation import describe_episodes, milliseconds_each, score_crops
+from cropcap.cropping.evaluation import describe_episodes, milliseconds_each, score_crops, trivial_crops
 from cropcap.cropping.methods import Player, by_agent, by_forecast
 from cropcap.cropping.weights import open_method
 from cropcap.cropping.windows import candidates, search
@@ -57,7 +57,7 @@ def _timing_on_pixels(run: Run) -> Table:
         cropped_photos(run).test[:TIMED_ON_PIXELS],
     )
     photos, device = photos_of(examples), pick_device()
-    episodes = play(stages.trained_agent(run).model, photos, settings)
+    episodes = play(stages.trained_agent(run).model, photos, settings, "sampled")
     agent = Agent(stages.pixel_reader(run, settings.features), settings.width).to(device)
     views, windows = scorer.reader.views(photos)[torch.arange(len(photos))], candidates(examples)
 
@@ -83,7 +83,7 @@ def a2rl_claims(run: Run, tables: dict[str, Table]) -> list[Claim]:
     better = partial(
         comparison,
         metric="IoU",
-        method=crops["A2-RL"]["IoU"],
+        method=crops[findings.SAMPLED]["IoU"],
         baseline=("centred box", crops["Centred box"]["IoU"]),
         scope=claims[0].scope,
         paper="no figure at hand",
@@ -94,23 +94,17 @@ def a2rl_claims(run: Run, tables: dict[str, Table]) -> list[Claim]:
         better(
             "a2rl-critic",
             "The critic improves the crops",
-            rival=("no critic", crops["A2-RL without the critic"]["IoU"]),
+            rival=("no critic", crops["Sampled, without the critic"]["IoU"]),
         ),
         better(
             "a2rl-entropy",
             "The entropy bonus improves the crops",
-            rival=("no bonus", crops["A2-RL without the entropy bonus"]["IoU"]),
+            rival=("no bonus", crops["Sampled, without the entropy bonus"]["IoU"]),
         ),
         better(
             "a2rl-bound",
             "A lower aspect bound of 0.5 gives better crops than 0.2",
-            rival=("0.2", crops["A2-RL with a lower bound of 0.2"]["IoU"]),
-        ),
-        better(
-            "a2rl-beats-pixel-windows",
-            "A2-RL crops better than window search with the VFN on pixels",
-            rival=("search on pixels", crops[findings.ON_PIXELS]["IoU"]),
-            paper="0.6633 against 0.6328 (recalled)",
+            rival=("0.2", crops["Sampled, with a lower bound of 0.2"]["IoU"]),
         ),
         comparison(
             "a2rl-faster-on-pixels",
@@ -123,6 +117,53 @@ def a2rl_claims(run: Run, tables: dict[str, Table]) -> list[Claim]:
             scope=f"{findings.scope(run)}; the map agent's episodes, replayed on pixels",
             lower_is_better=True,
         ),
+    ]
+
+
+def ablation_tables(run: Run) -> dict[str, Table]:
+    """The same ablations under a scorer that has more to teach: the forecaster. Greedy actions."""
+    improved_settings, published, test = (
+        run.profile.forecast_agent,
+        run.profile.agent,
+        cropped_photos(run).test,
+    )
+    base = replace(
+        improved_settings,
+        reward=replace(improved_settings.reward, aspect_penalty=published.reward.aspect_penalty),
+    )
+    variants = stages.agent_variants(replace(run, profile=replace(run.profile, agent=base)))
+    variants["a2rl_with_the_sign_reward"] = replace(base, reward=published.reward, gamma=published.gamma)
+    crops, behaviour = trivial_crops(test), {}
+    for variant, settings in variants.items():
+        name = (
+            variant.removeprefix("a2rl_")
+            .replace("_", " ")
+            .replace("a2rl", "with every part")
+            .replace("lstm", "LSTM")
+        )
+        agent = improved.agent_stage(run, f"forecast_{variant}", settings).model
+        rollout = play(agent, photos_of(test), settings)
+        crops[name] = score_crops(rollout.boxes, test)
+        behaviour[name] = describe_episodes(
+            rollout, agent, improved.reader_of(agent).score, test, base.reward
+        )
+    return {"crops": crops, "behaviour": behaviour}
+
+
+def ablation_claims(run: Run, tables: dict[str, Table]) -> list[Claim]:
+    iou = {name: row["IoU"] for name, row in tables["crops"].items()}
+    return [
+        comparison(
+            f"forecast-agent-{name.replace(' ', '-').lower()}",
+            f"Under the forecaster, the whole agent crops better than the variant '{name}'",
+            metric="IoU",
+            method=iou["with every part"],
+            rival=(f"'{name}'", iou[name]),
+            baseline=("centred box", iou["Centred box"]),
+            paper="no figure at hand",
+            scope=f"{cropped_photos(run).name} test photos; the improved track's scorer; greedy actions",
+        )
+        for name in list(tables["behaviour"])[1:]
     ]
 
 

@@ -28,17 +28,18 @@ ON_PIXELS = "VFN windows on pixels"
 WITH_TRUTH = "VFN windows on pixels, true crop among them (unfair)"
 
 Players = dict[str, tuple[str, Policy]]  # a table's row -> the agent's variant, and how it acts
+SAMPLED = "A2-RL, sampled actions"  # as the released model acts
 PLAYERS: Players = {
     "Random policy": ("a2rl", "random"),
     "A2-RL": ("a2rl", "greedy"),
-    "A2-RL, sampled actions": ("a2rl", "sampled"),
-    "A2-RL without the LSTM": ("a2rl_without_lstm", "greedy"),
-    "A2-RL without the aspect penalty": ("a2rl_without_aspect_penalty", "greedy"),
+    SAMPLED: ("a2rl", "sampled"),
+    "Sampled, without the LSTM": ("a2rl_without_lstm", "sampled"),
+    "Sampled, without the aspect penalty": ("a2rl_without_aspect_penalty", "sampled"),
 }
 STUDY_PLAYERS: Players = {
-    "A2-RL without the critic": ("a2rl_without_critic", "greedy"),
-    "A2-RL without the entropy bonus": ("a2rl_without_entropy", "greedy"),
-    "A2-RL with a lower bound of 0.2": ("a2rl_wider_bounds", "greedy"),
+    "Sampled, without the critic": ("a2rl_without_critic", "sampled"),
+    "Sampled, without the entropy bonus": ("a2rl_without_entropy", "sampled"),
+    "Sampled, with a lower bound of 0.2": ("a2rl_wider_bounds", "sampled"),
 }
 
 
@@ -149,18 +150,18 @@ def timing_table(run: Run) -> Table:
         return scorer(view, windows[example][None].to(view.device)).argmax().cpu()
 
     def by_agent(example: Cropped) -> object:
-        return whole_episodes(agent, views[example][None], cap).boxes.cpu()
+        return whole_episodes(agent, views[example][None], cap, "sampled").boxes.cpu()
 
     with torch.no_grad():
-        methods = {WINDOWS: by_search, "A2-RL": by_agent}
+        methods = {WINDOWS: by_search, SAMPLED: by_agent}
         return {name: {"Milliseconds": milliseconds_each(crop, examples)} for name, crop in methods.items()}
 
 
 def agent_claims(run: Run, crops: Table, behaviour: Table, timing: Table) -> list[Claim]:
     way = "on pixels" if run.profile.agent.observe == "pixels" else "read from the shared map"
-    where = f"{scope(run)}; windows {way}; greedy actions"
+    where = f"{scope(run)}; windows {way}; sampled actions"
     centred = ("centred box", crops["Centred box"]["IoU"])
-    better = partial(comparison, metric="IoU", method=crops["A2-RL"]["IoU"], baseline=centred, scope=where)
+    better = partial(comparison, metric="IoU", method=crops[SAMPLED]["IoU"], baseline=centred, scope=where)
     cheaper = partial(comparison, scope=where, lower_is_better=True)
     windows = ("window search", Measure([len(boxes) for boxes in candidates(cropped_photos(run).test)]))
     search_time = ("window search", timing[WINDOWS]["Milliseconds"])
@@ -169,7 +170,7 @@ def agent_claims(run: Run, crops: Table, behaviour: Table, timing: Table) -> lis
             "a2rl-iou",
             "A2-RL reaches its published IoU",
             metric="IoU",
-            method=crops["A2-RL"]["IoU"],
+            method=crops[SAMPLED]["IoU"],
             target=0.6633,
             baseline=centred,
             paper="0.6633 (recalled)",
@@ -191,7 +192,7 @@ def agent_claims(run: Run, crops: Table, behaviour: Table, timing: Table) -> lis
             "a2rl-fewer-windows",
             "A2-RL looks at fewer windows than window search",
             metric="steps",
-            method=behaviour["A2-RL"]["Steps"],
+            method=behaviour[SAMPLED]["Steps"],
             rival=windows,
             baseline=("random policy", behaviour["Random policy"]["Steps"]),
             paper="13.56 against 137 (recalled)",
@@ -200,7 +201,7 @@ def agent_claims(run: Run, crops: Table, behaviour: Table, timing: Table) -> lis
             "a2rl-faster",
             "A2-RL takes less time than window search",
             metric="milliseconds",
-            method=timing["A2-RL"]["Milliseconds"],
+            method=timing[SAMPLED]["Milliseconds"],
             rival=search_time,
             baseline=search_time,
             paper="245 against 1,290, on pixels (recalled)",
@@ -208,13 +209,13 @@ def agent_claims(run: Run, crops: Table, behaviour: Table, timing: Table) -> lis
         better(
             "a2rl-lstm",
             "The LSTM's memory improves the crops",
-            rival=("no LSTM", crops["A2-RL without the LSTM"]["IoU"]),
+            rival=("no LSTM", crops["Sampled, without the LSTM"]["IoU"]),
             paper="no figure at hand",
         ),
         better(
             "a2rl-aspect-penalty",
             "The aspect-ratio penalty improves the crops",
-            rival=("no penalty", crops["A2-RL without the aspect penalty"]["IoU"]),
+            rival=("no penalty", crops["Sampled, without the aspect penalty"]["IoU"]),
             paper="no figure at hand",
         ),
     ]

@@ -9,7 +9,7 @@ from cropcap.data.examples import Cropped, photos_of
 from cropcap.data.features import feature_maps
 from cropcap.data.sources import cropped_photos
 from cropcap.runs import Run, Trained
-from cropcap.settings import ForecastSettings
+from cropcap.settings import AgentSettings, ForecastSettings
 
 COMMAND = "train"  # these stages belong to a command, not to a notebook
 
@@ -49,13 +49,17 @@ def reader_of(agent: Agent) -> ForecastReader:
 
 def trained_forecast_agent(run: Run) -> Trained[Agent]:
     """A2-RL's agent and update, rewarded by the forecaster."""
-    settings, forecaster, data = run.profile.forecast_agent, trained_forecaster(run), cropped_photos(run)
+    return agent_stage(run, "forecast_agent", run.profile.forecast_agent)
+
+
+def agent_stage(run: Run, stage: str, settings: AgentSettings) -> Trained[Agent]:
+    forecaster, data = trained_forecaster(run), cropped_photos(run)
     train, validation = photos_of(data.train), photos_of(data.validation)
 
     return run.load_or_train(
-        "forecast_agent",
+        stage,
         notebook=COMMAND,
-        code=trained_forecast_agent,
+        code=agent_stage,
         settings={"forecast_agent": settings},
         data=[train, validation],
         upstream=[forecaster],
