@@ -2,6 +2,7 @@
 
 import io
 import json
+from math import log
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from PIL import ExifTags, Image
 from cropcap import Captioner
 from cropcap.captioning.decoding import decode
 from cropcap.captioning.flaws import count_flaws
-from cropcap.captioning.hierarchical import PhraseCaptioner
+from cropcap.captioning.hierarchical import Choices, PhraseCaptioner
 from cropcap.captioning.phrases import chunk, tokenize
 from cropcap.captioning.vocabulary import Vocabulary
 from cropcap.cli import main
@@ -22,7 +23,7 @@ from cropcap.feedback.outcomes import mistakes_remaining, wrong_objects
 from cropcap.feedback.people import read_edits, read_explanations
 from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record
 from cropcap.feedback.store import Store
-from cropcap.feedback.teaching import kl_estimate, with_words_of
+from cropcap.feedback.teaching import kl_divergence, shortfall, with_words_of
 from cropcap.feedback.weights import open_matcher
 from cropcap.feedback.wordings import wordings
 from cropcap.product.feedback_command import add_task
@@ -87,9 +88,11 @@ def test_new_words_leave_the_captions_as_they_were(shipped):
     assert torch.equal(old, new)
 
 
-def test_the_kl_estimate_on_paper():
-    old, new = torch.tensor([[0.5], [0.5]]), torch.tensor([[0.25], [0.75]])  # one sample of each outcome
-    assert kl_estimate(new.log(), old.log()) == pytest.approx(float((old * (old / new).log()).sum()))
+def test_the_teaching_losses_on_paper():
+    taken, real = torch.tensor([0, 1, 0]), torch.tensor([True, True, False])
+    old, new = (Choices(torch.tensor([row] * 3).log(), taken, real) for row in ([0.5, 0.5], [0.2, 0.8]))
+    assert kl_divergence(old, new) == pytest.approx(log(0.5 / 0.2) + log(0.5 / 0.8))  # two rows, half each
+    assert shortfall(new, margin=1.0) == pytest.approx(1 + log(4))  # the second choice leads by enough
 
 
 @pytest.mark.parametrize(

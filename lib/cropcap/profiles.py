@@ -59,7 +59,7 @@ _CAPTIONER = CaptionerSettings(
 )
 _CIDER_SCST = ScstSettings(Schedule(700, 40, 8e-5, checks=7), anneal_steps=0, metric="cider", samples=5)
 _MATCHER = MatcherSettings(Schedule(1200, 96, 3e-3, weight_decay=0.05, checks=4))
-TEACH = TeachSettings(Schedule(200, 32, 5e-4, checks=1))
+TEACH = TeachSettings(Schedule(160, 32, 2e-4, checks=1))
 
 _TINY_CAPTIONER = CaptionerSettings(
     BackboneSpec("tiny", 48), _FEW, grid=3, width=16, min_count=1, max_phrases=5
@@ -122,7 +122,7 @@ DEMO = Profile(
     improved_captioner=_DEMO_CAPTIONER,
     improved_scst=replace(_CIDER_SCST, train=Schedule(60, 16, 2e-4, checks=2)),
     matcher=MatcherSettings(Schedule(300, 64, 3e-3, checks=1)),
-    teach=TeachSettings(Schedule(120, 32, 3e-3, checks=1), rehearsed=512, held=32),
+    teach=TeachSettings(Schedule(120, 32, 3e-3, checks=1), rehearsed=512, held=32, kl_weight=20.0),
 )
 
 LAPTOP = Profile(

@@ -162,9 +162,10 @@ class MatcherSettings:
 @dataclass(frozen=True)
 class TeachSettings:
     train: Schedule  # a batch counts corrected captions
-    rehearsed: int = 3000  # made-up photos on which the old model's captions are kept
-    held: int = 64  # of those, in each step
-    kl_weight: float = within(10.0, 0)
+    rehearsed: int = 1500  # made-up photos on which the old model's captions are kept
+    margin: float = 0.7  # in log-probability, by which each taught word must lead
+    held: int = 48  # of those, in each step
+    kl_weight: float = within(400.0, 0)  # of one photo's mean KL, beside the sum over corrected captions
     feedback_weight: float = within(0.3, 0)  # of the feedback network's reward, where one is used
 
 

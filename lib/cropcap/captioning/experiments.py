@@ -47,13 +47,14 @@ def attention_claims(run: Run, tables: dict[str, Table]) -> list[Claim]:
 
 
 def captioner_tables(run: Run) -> dict[str, Table]:
+    """Greedy captions."""
     settings, test = run.profile.improved_captioner, captioned_photos(run).test
     maps = feature_maps(photos_of(test), settings.backbone, settings.grid)
     before, after = improved.before_scst(run).model, improved.improved_captioner(run).model
     written = {
-        "Likelihood alone": write_captions(before, maps, settings.beams),
-        "After SCST": write_captions(after, maps, settings.beams),
-        "After SCST, flaws ruled out (shipped)": write_captions(after, maps, settings.beams, proper=True),
+        "Likelihood alone": write_captions(before, maps),
+        "After SCST": write_captions(after, maps),
+        "After SCST, flaws ruled out (shipped)": write_captions(after, maps, proper=True),
     }
     return {
         "captions": trivial_captions(run) | {name: score_phrased(c, test) for name, c in written.items()},

@@ -48,5 +48,6 @@ def improper_words(tokens: Tensor, place: int, slot: int, vocabulary: Vocabulary
     )
     same_so_far = (said[:, :place, :slot] == said[:, place, None, :slot]).all(-1)
     repeats = (same_so_far & (said[:, :place, slot] == END)).any(1)
-    improper[:, END] = repeats | (needs_more[previous] & (place == tokens.shape[1] - 1))
-    return improper
+    is_last_place, is_last_word = place == tokens.shape[1] - 1, slot == tokens.shape[2] - 2
+    improper[:, END] = repeats | (needs_more[previous] & is_last_place)
+    return improper | (needs_more & (is_last_place and is_last_word))

@@ -1,5 +1,7 @@
 """Ling and Fidler's captioner: a phrase RNN decides what comes next, and a word RNN words it."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +12,12 @@ from cropcap.devices import can_stop_early, rows_worth_computing
 from cropcap.settings import CaptionerSettings
 
 State = dict[str, Tensor]  # each [B * k, width], for k captions or beams per photo
+
+
+class Choices(NamedTuple):
+    log_probs: Tensor  # [M, options]
+    taken: Tensor  # [M]
+    real: Tensor  # [M]: not padding
 
 
 class PhraseCaptioner(nn.Module):
@@ -71,28 +79,49 @@ class PhraseCaptioner(nn.Module):
         The place after the last phrase holds the log-probability of stopping, and later places 0.
         """
         count, places = captions.labels.shape
-        state, codes = self.begin(memory, count // len(memory.regions)), self._code(captions.words)
-        states, label_log_probs = [], []
+        label_log_probs, decided, weights, (rows, features, targets) = self._follow(memory, captions)
+        reached = decided.shape[1]
+        word_log_probs = self.output.log_probs(features, targets)
+        word_log_probs = word_log_probs.new_zeros(count * reached).index_add(0, rows, word_log_probs)
+        labels = label_log_probs.gather(2, captions.labels[:, :reached, None])[..., 0]
+        total, spare = labels * decided + word_log_probs.view(count, -1), places - reached
+        return nn.functional.pad(total, (0, spare)), nn.functional.pad(weights, (0, 0, 0, spare))
+
+    def choices(self, memory: Memory, captions: Captions) -> tuple[Choices, Choices]:
+        """Every choice of a label, and of a word, on the way through the given captions."""
+        label_log_probs, decided, _, (_, features, targets) = self._follow(memory, captions)
+        labels = captions.labels[:, : decided.shape[1]]
+        return (
+            Choices(label_log_probs.flatten(0, 1), labels.flatten(), decided.flatten()),
+            Choices(self.output(features).log_softmax(-1), targets, targets != PAD),
+        )
+
+    def _follow(self, memory: Memory, captions: Captions) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
+        """At each place reached: the labels' log-probabilities, whether one was chosen, and the attention.
+
+        Then what `_follow_words` returns.
+        """
+        state, codes = self.begin(memory, len(captions) // len(memory.regions)), self._code(captions.words)
+        states = []
         for place, labels in enumerate(captions.labels.unbind(1)):
             log_probs, state = self.next_label(state)
-            label_log_probs.append(log_probs.gather(1, labels[:, None])[:, 0])
             state = self.attend(memory, state, labels) | {"code": codes[:, place]}
-            states.append(state)
+            states.append(state | {"log_probs": log_probs})
             if can_stop_early(labels == STOP):
                 break
-        phrases = {
-            name: torch.stack([s[name] for s in states], 1) for name in ("h", "label", "context", "weights")
-        }
-        weights = phrases.pop("weights")
+        names = ("h", "label", "context", "log_probs", "weights")
+        phrases = {name: torch.stack([s[name] for s in states], 1) for name in names}
+        log_probs, weights = phrases.pop("log_probs"), phrases.pop("weights")
+        is_first = torch.arange(len(states), device=weights.device) == 0
+        decided = captions.has_phrase.roll(1, 1)[:, : len(states)] | is_first
         # Given the phrase RNN's states, the word RNN runs on every phrase at once.
         words = captions.words[:, : len(states)].flatten(0, 1)
-        word_log_probs = self._word_log_probs({name: v.flatten(0, 1) for name, v in phrases.items()}, words)
-        decided = captions.has_phrase.roll(1, 1)[:, : len(states)] | (
-            torch.arange(len(states), device=words.device) == 0
+        return (
+            log_probs,
+            decided,
+            weights,
+            self._follow_words({n: v.flatten(0, 1) for n, v in phrases.items()}, words),
         )
-        total = torch.stack(label_log_probs, 1) * decided + word_log_probs.view(count, -1)
-        spare = places - len(states)
-        return nn.functional.pad(total, (0, spare)), nn.functional.pad(weights, (0, 0, 0, spare))
 
     def _code(self, words: Tensor) -> Tensor:
         return self.phrase_code(mean_pooled(self.word_vectors, words))
@@ -108,8 +137,8 @@ class PhraseCaptioner(nn.Module):
         h, cell = self.word_rnn(inputs, (state["word h"], state["word cell"]))
         return torch.cat([h, inputs], -1), state | {"word h": h, "word cell": cell}
 
-    def _word_log_probs(self, phrases: State, words: Tensor) -> Tensor:
-        """words [M, W + 1] -> the log-probability of each phrase's words [M]."""
+    def _follow_words(self, phrases: State, words: Tensor) -> list[Tensor]:
+        """words [M, W + 1] -> for each word: its phrase's row, the deep output's input, and the word."""
         rows = rows_worth_computing(words[:, 0] != PAD)
         state = self._start_words({name: value[rows] for name, value in phrases.items()})
         previous, steps = torch.full_like(rows, START), []
@@ -121,6 +150,4 @@ class PhraseCaptioner(nn.Module):
             features, state = self._step_words(state, previous[alive])
             previous = column[rows]
             steps.append((rows, features, previous))
-        rows, features, targets = (torch.cat(parts) for parts in zip(*steps, strict=True))
-        log_probs = self.output.log_probs(features, targets)
-        return log_probs.new_zeros(len(words)).index_add(0, rows, log_probs)
+        return [torch.cat(parts) for parts in zip(*steps, strict=True)]

@@ -7,6 +7,7 @@ from torch.nn.functional import normalize
 from cropcap.data.cache import Rows
 
 PHOTOS_PER_THEME, MOST_THEMES, REGIONS_PER_THEME, MOST_PHOTOS = 12, 400, 8, 6000
+SHARED_NOISE = 1.0  # a real photo's regions stray from its theme together
 
 
 class Rehearsal(nn.Module):
@@ -28,7 +29,8 @@ class Rehearsal(nn.Module):
         # Each draw has its own proportions, as one photo of a theme is mostly sky and the next mostly dog.
         shares = self.shares[themes] * torch.empty_like(self.shares[themes]).exponential_()
         regions = self.centres[themes[:, None], shares.multinomial(grid * grid, replacement=True)]
-        return (regions + self.spread * torch.randn_like(regions)).unflatten(1, (grid, grid))
+        noise = torch.randn_like(regions) + SHARED_NOISE * torch.randn_like(regions[:, :1])
+        return (regions + self.spread * noise).unflatten(1, (grid, grid))
 
     def fit(self, maps: Rows) -> None:
         index = torch.randperm(len(maps))[:MOST_PHOTOS]

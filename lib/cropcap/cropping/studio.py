@@ -68,7 +68,7 @@ class Studio(widgets.VBox):
         self.shape = widgets.Dropdown(options=SHAPES, description="Shape")
         self.scorer = widgets.Dropdown(options=names, description="Scorer")
         self._pages: dict[str, Callable[[Photo], list[widgets.Widget]]] = {
-            "Compare": self._compare,
+            "Compare": self._side_by_side,
             "Watch": self._watch,
             "Play": self._play,
             "Heat map": self._heat,
@@ -102,7 +102,7 @@ class Studio(widgets.VBox):
             self.problem.value, page = "", self.tabs.selected_index or 0
             self.tabs.children[page].children = list(self._pages.values())[page](self.photo.value)
 
-    def _compare(self, photo: Photo) -> list[widgets.Widget]:
+    def _side_by_side(self, photo: Photo) -> list[widgets.Widget]:
         image, truth, figures = thumbnail(photo, 290), self._truths.get(photo), []
         for name in (self.left.value, self.right.value):
             box = best_crops(self._methods[name], [photo], self.shape.value)[0]

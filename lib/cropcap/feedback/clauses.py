@@ -51,6 +51,9 @@ BOTH = """
 (change|turn|alter|fix|edit|amend|switch|update|rewrite) {wrong} (to|into|to read) {right}
 (substitute|put|use|write) {right} (for|where you said|in the place of|and not|over) {wrong}
 (it is|I see|this shows|say|use|they are|more like) {right} (instead of|rather than|as opposed to|and not|, not|, no) {wrong}
+{right} (, not|, not|, and not|, no|not|rather than|instead of) {wrong}
+(it's|it is|that's|there is|this is) {right} (, not|not|, and not) {wrong}
+(not|no|it's not|that is not) {wrong} (,|, but|but|, it's) {right}
 (in place of|instead of|rather than|where it says|in lieu of) {wrong} , (say|use|put|I see|it is|it needs) {right}
 {wrong} (should be|must be|has to be|ought to be|should become|is really|is actually|is in truth|is meant to be) {right}
 (the|that|your|the supposed) {wrong} (is really|is in reality|turns out to be|should be|is|looks more like) {right}

@@ -13,7 +13,7 @@ from cropcap.runs import Run
 PEOPLE = "people's sentences"
 LSTM_ON_ALL, MATCHER = "The paper's LSTM, also on people's text", "Matcher"
 TAUGHT = {
-    False: "Corrections by likelihood, with a KL term",
+    False: "Corrections learned directly, with a KL term",
     True: "The same, with the improved FBN's reward",
 }
 

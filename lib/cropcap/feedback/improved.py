@@ -15,6 +15,7 @@ from cropcap.feedback.stages import feedback_records, labelled_phrases
 from cropcap.feedback.teaching import is_teachable, teach, with_words_of
 from cropcap.runs import Run, Trained
 
+FASTER = 4  # a thousand captions in the updates that `teach` would spend on twenty
 EXPLANATION_REPEATS = 2  # so that people's sentences are about a quarter of the examples
 
 
@@ -74,7 +75,7 @@ def lstm_on_everything(run: Run) -> Trained[FeedbackNetwork]:
 def taught_arm(run: Run, with_fbn: bool) -> Trained[PhraseCaptioner]:
     """`teach` on the feedback photos, with as many updates and as large a batch as the paper's arms."""
     start, updates = trained_captioner(run), run.profile.scst.train
-    settings = replace(run.profile.teach, train=replace(updates, lr=run.profile.teach.train.lr))
+    settings = replace(run.profile.teach, train=replace(updates, lr=FASTER * run.profile.teach.train.lr))
     rehearsal, networks = (
         fitted_rehearsal(run, run.profile.captioner),
         [trained_matcher(run)] if with_fbn else [],

@@ -14,6 +14,9 @@ LONGEST_FEEDBACK, LONGEST_FIX = 2000, 20  # characters; words
 class Questionnaire:
     """It opens where this teacher left off. Every answer is saved before the next question is asked."""
 
+    position: int
+    record: Record | None  # what round two adds to; None asks round one
+
     def __init__(self, store: Store, tasks: Sequence[Task], teacher: str) -> None:
         self.store, self.tasks, self.teacher = store, tasks, teacher
         self.answers = {task: answer for (task, name), answer in store.answers().items() if name == teacher}
@@ -113,6 +116,6 @@ class Questionnaire:
 
     def _go_to_next(self, start: int) -> None:
         open_tasks = (i for i in range(start, len(self.tasks)) if not self._is_done(self.tasks[i]))
-        self.position: int = next(open_tasks, len(self.tasks))
-        self.record: Record | None = self.earlier if self.task else None  # None asks round one
+        self.position = next(open_tasks, len(self.tasks))
+        self.record = self.earlier if self.task else None
         self.undone = None

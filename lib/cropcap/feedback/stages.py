@@ -13,7 +13,7 @@ from cropcap.captioning.stages import caption_maps, trained_captioner, training_
 from cropcap.data.examples import Captioned
 from cropcap.data.sources import captioned_photos
 from cropcap.errors import CropcapError
-from cropcap.feedback.classifier import Labelled, Network, label_phrases, train_network
+from cropcap.feedback.classifier import Labelled, label_phrases, train_network
 from cropcap.feedback.network import FeedbackNetwork
 from cropcap.feedback.record import QUALITY, Record
 from cropcap.feedback.rewards import feedback_reward, with_feedback
@@ -66,7 +66,8 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
 
     def make() -> dict[str, list[Labelled]]:
         model, photos = trained_captioner(run).model, captioned_photos(run).train
-        tenth, examples = max(1, len(photos) // 10), {}
+        tenth = max(1, len(photos) // 10)
+        examples: dict[str, list[Labelled]] = {}
         parts: dict[Split, list[Captioned]] = {
             "validation": photos[:tenth],
             "test": photos[tenth : 2 * tenth],
@@ -140,7 +141,7 @@ def trained_arm(run: Run, arm: str, network: Trained[Any] | None = None) -> Trai
     if arm not in ARMS | STUDY_ARMS:
         raise CropcapError(f"Unknown arm {arm!r}. Choose from: {', '.join(ARMS | STUDY_ARMS)}.")
     settings, start = run.profile.scst, trained_captioner(run)
-    networks: list[Trained[Network]] = [network or trained_network(run)] if arm.endswith("_feedback") else []
+    networks = [network or trained_network(run)] if arm.endswith("_feedback") else []
     photos = training_parts(run)[1]
 
     def train_model(model: Captioner, job: Job) -> Curve:

@@ -71,7 +71,7 @@ class Store:
             rows = db.execute(
                 "SELECT id, photo, name, caption FROM tasks JOIN photos ON photo = digest ORDER BY id"
             )
-            return [Task(*row[:3], _phrases(json.loads(row["caption"]))) for row in rows]
+            return [Task(id, photo, name, _phrases(json.loads(caption))) for id, photo, name, caption in rows]
 
     def jpeg(self, photo: str) -> bytes:
         with self._open() as db:

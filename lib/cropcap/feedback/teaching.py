@@ -1,7 +1,7 @@
 """Teaching a captioner from a few corrections, with no reference captions and no data set at hand.
 
 A reward can only reinforce what the model samples, and it never samples a word that it does not know. So
-the corrected captions are learned by likelihood, while a KL term holds the rest of the model in place.
+the corrected captions are learned directly, while a KL term holds the rest of the model in place.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from cropcap.captioning.decoding import decode
-from cropcap.captioning.hierarchical import PhraseCaptioner
+from cropcap.captioning.hierarchical import Choices, PhraseCaptioner
 from cropcap.captioning.likelihood import encode_for
 from cropcap.captioning.phrases import words_of
 from cropcap.captioning.rehearsal import Rehearsal
@@ -25,7 +25,6 @@ from cropcap.feedback.rewards import feedback_reward
 from cropcap.settings import TeachSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 
-LEARNED = -0.15  # log-probability: a phrase this likely is pushed no further, to disturb less
 NEW_WORD_BIAS = -4.0
 
 
@@ -52,10 +51,16 @@ def schedule_for(settings: TeachSettings, records: int) -> TeachSettings:
     return replace(settings, train=replace(settings.train, steps=steps))
 
 
-def kl_estimate(new: Tensor, old: Tensor) -> Tensor:
-    """KL(old || new) from log-probabilities [B, P] of the old model's samples. No term is below zero."""
-    change = (new - old).clamp(max=3)
-    return (change.exp() - 1 - change).sum(1).mean()
+def shortfall(choices: Choices, margin: float) -> Tensor:
+    """How far the right choices are from leading their rivals by `margin`. One that does is left alone."""
+    taken = choices.taken[:, None]
+    lead = choices.log_probs.gather(1, taken)[:, 0] - choices.log_probs.scatter(1, taken, -1e4).amax(1)
+    return ((margin - lead).relu() * choices.real).sum()
+
+
+def kl_divergence(old: Choices, new: Choices) -> Tensor:
+    """KL(old || new), summed over the choices."""
+    return ((old.log_probs.exp() * (old.log_probs - new.log_probs)).sum(1) * old.real).sum()
 
 
 def teach(
@@ -81,16 +86,17 @@ def teach(
         model.eval()  # dropout would count as a change from the old model
         index = step.sample(len(records))[: len(records)]
         held = torch.randint(len(imagined), (settings.held,), device=imagined.device)
-        memory = model.attention.remember(torch.cat([maps[index].float(), imagined[held]]))
-        taught, rest = model(memory, Captions.join([targets[index], said[held]]))[0].split(
-            [len(index), len(held)]
-        )
-        with torch.no_grad():
-            before = old(old.attention.remember(imagined[held]), said[held])[0]
-        logs = {"corrections": (LEARNED - taught).relu().sum(1).mean(), "KL": kl_estimate(rest, before)}
-        total = logs["corrections"] + settings.kl_weight * logs["KL"]
+        memory = model.attention.remember(maps[index])
+        lacking = [shortfall(part, settings.margin) for part in model.choices(memory, targets[index])]
+        before, after = (m.choices(m.attention.remember(imagined[held]), said[held]) for m in (old, model))
+        drift = list(map(kl_divergence, before, after))
+        logs = {
+            "corrections": torch.stack(lacking).sum() / len(index),
+            "KL": torch.stack(drift).sum() / len(held),
+        }
+        total = logs["corrections"] + settings.kl_weight / len(records) * logs["KL"]
         if reward:
-            memory, index = model.attention.remember(maps[index]), index.to(held.device, non_blocking=True)
+            index = index.to(held.device, non_blocking=True)
             sample, greedy = decode(model, memory, sample=True)[0], decode(model, memory)[0]
             with torch.no_grad():
                 rewards = reward(index, sample), reward(index, greedy)

@@ -107,7 +107,7 @@ class Trial:
         return feature_maps(photos_of(examples), self.old.settings.backbone, self.old.settings.grid)
 
     def _written(self, model: PhraseCaptioner, examples: Sequence[Captioned]) -> list[Phrases]:
-        return write_captions(model, self._maps(examples), model.settings.beams, proper=True)
+        return write_captions(model, self._maps(examples), proper=True)
 
     def _summaries(self, examples: Sequence[Captioned]) -> torch.Tensor:
         return normalize(self._maps(examples)[torch.arange(len(examples))].float().mean((1, 2)), dim=1)

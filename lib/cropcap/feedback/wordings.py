@@ -190,7 +190,11 @@ def explain(
     correction = correction if wrong else CorrectionType.MISSING
     is_repeat = kind is MistakeType.GRAMMAR and not right
     if split == "train" and rng.random() < COMPOSED_SHARE:
-        text = composed(wrong, right, is_repeat, rng)
+        is_noun = kind is MistakeType.OBJECT and correction is CorrectionType.REPLACE and " " not in wrong
+        named = (
+            (_with_article(wrong), _with_article(right)) if is_noun and rng.random() < 0.6 else (wrong, right)
+        )
+        text = composed(*named, is_repeat, rng)
     else:
         text = rng.choice(wordings(correction, kind, bool(about), split)).format(
             wrong=wrong, right=right, about=about, a_wrong=_with_article(wrong), a_right=_with_article(right)

@@ -54,7 +54,8 @@ class Captioner:
     def _caption_batch(self, photos: list[Seen]) -> list[Caption]:
         settings = self.model.settings
         memory = self.model.attention.remember(padded_maps(photos, settings.backbone, settings.grid))
-        written = self.model.vocabulary.decode(decode(self.model, memory, settings.beams, proper=True)[0])
+        # Greedy: after self-critical training it validates better than beam search does.
+        written = self.model.vocabulary.decode(decode(self.model, memory, proper=True)[0])
         return [
             Caption(sentence(phrases), [(label, " ".join(words)) for label, words in phrases], phrases)
             for phrases in written[: len(photos)]

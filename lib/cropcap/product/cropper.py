@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from PIL import Image
@@ -108,10 +108,11 @@ def checked_shapes(
         raise CropcapError(f"top cannot be {top!r}. Give a whole number from 1 to {MOST_CROPS}.")
     if isinstance(ratio, tuple):  # (16, 9) is one ratio, as (640, 360) is one size
         ratio = ":".join(map(str, ratio))
-    ratios, sizes = (
-        value if isinstance(value, list) else [] if value is None else [value] for value in (ratio, size)
-    )
-    return shapes_for(ratios, sizes)
+    return shapes_for(_listed(ratio), _listed(size))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _crops_of_shape(

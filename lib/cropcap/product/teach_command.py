@@ -70,7 +70,9 @@ def teach_from_store(
     return [
         Change(
             names[record.photo],
-            *map(sentence, (before, record.versions()[-1], after)),
+            sentence(before),
+            sentence(record.versions()[-1]),
+            sentence(after),
             corrections=len(record.corrections),
             fixed=mistakes_remaining(record, after).count(False),
         )
@@ -108,5 +110,5 @@ def _map_of(store: Store, record: Record, model: PhraseCaptioner) -> torch.Tenso
 @torch.no_grad()
 def _written(model: PhraseCaptioner, maps: torch.Tensor) -> list[Phrases]:
     memories = (model.attention.remember(part) for part in maps.split(64))
-    batches = (decode(model, memory, model.settings.beams, proper=True)[0] for memory in memories)
+    batches = (decode(model, memory, proper=True)[0] for memory in memories)
     return [caption for batch in batches for caption in model.vocabulary.decode(batch)]
