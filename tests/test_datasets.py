@@ -11,7 +11,9 @@ from cropcap.data.coco import export_results, read_coco
 from cropcap.data.folders import read_photo_folder
 from cropcap.data.layouts import READERS
 from cropcap.data.reductions import reduce
+from cropcap.data.sources import captioned_photos, cropped_photos
 from cropcap.errors import CropcapError
+from cropcap.runs import open_run
 
 
 def edit_json(path, change):
@@ -182,3 +184,39 @@ def test_reducing_keeps_the_manifests_photos_and_their_labels(stand_in, tmp_path
 @pytest.mark.parametrize("name", READERS)
 def test_the_real_data_is_what_the_manifest_lists(real_data, name):
     assert manifests.entries(READERS[name](real_data / name)) == manifests.read_manifest(name)
+
+
+def test_kaggles_flickr8k_and_ones_own_tables(stand_in):
+    folder = stand_in("flickr8k")
+    official = {example.photo: example.captions for example in flickr8k.read_flickr8k(folder).all}
+    rows = "".join(f'{photo.path.name},"{text}"\r\n' for photo, texts in official.items() for text in texts)
+    (folder / flickr8k.CAPTIONS).unlink()
+    for name in ("captions.txt", "captions.csv"):
+        (folder / name).write_text(
+            f"Image, Caption\r\n\r\n{rows}gone.jpg,a cat", encoding="utf-8-sig", newline=""
+        )
+    boxes = "".join(
+        f"images\\{photo.path.name.upper()},0,0,{photo.size[0] / 2},{photo.size[1]}\n" for photo in official
+    )
+    (folder / "crops.csv").write_text(f"image,x0,y0,x1,y1\n{boxes}")
+
+    run = open_run("laptop", data=folder)
+    for data in (flickr8k.read_flickr8k(folder), captioned_photos(run)):
+        assert {example.photo: example.captions for example in data.all} == official and len(
+            data.skipped
+        ) == 1
+    assert [example.box for example in cropped_photos(run).all] == [(0, 0, 0.5, 1)] * len(official)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image;caption\na.jpg;a cat", "has no 'image'"),
+        ("image,caption\na.jpg,a cat, sitting", "line 2 has more cells"),
+        ("image,caption\nx/a.jpg,a cat\ny/a.jpg,a dog", "line 3: two photos"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(tmp_path, text, message):
+    (tmp_path / "captions.csv").write_text(text)
+    with pytest.raises(CropcapError, match=f"captions.csv: .*{message}"):
+        captioned_photos(open_run("laptop", data=tmp_path))

@@ -8,6 +8,8 @@ from typing import Any
 
 from cropcap.checkpoints import read_header
 from cropcap.claims import Claim
+from cropcap.data.sources import own_table
+from cropcap.data.tables import CAPTIONS, CROPS
 from cropcap.errors import CropcapError
 from cropcap.files import reading, write_json
 from cropcap.fingerprints import fingerprint
@@ -36,9 +38,9 @@ def record(run: Run, notebook: str, claims: Sequence[Claim], tables: dict[str, T
 
 
 def claims_as_json(run: Run, claims: Sequence[Claim]) -> list[Json]:
-    """Drawn scenes show that a method learns, and nothing about a paper."""
-    drawn = run.profile.data.source == "scenes"
-    return [(claim.untested() if drawn else claim).as_json() for claim in claims]
+    """Drawn scenes, or labels of one's own, show that a method learns and nothing about a paper."""
+    unlike = run.profile.data.source == "scenes" or own_table(run, CAPTIONS) or own_table(run, CROPS)
+    return [(claim.untested() if unlike else claim).as_json() for claim in claims]
 
 
 def table_as_json(table: Table) -> Json:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cropcap.data.examples import Captioned, Dataset, captioned, gather
 from cropcap.data.folders import Download
+from cropcap.data.tables import read_caption_table
 from cropcap.errors import CropcapError
 from cropcap.files import reading
 
@@ -23,6 +24,8 @@ INSTRUCTIONS = (
 
 def read_flickr8k(folder: Path) -> Dataset[Captioned]:
     download = Download(folder, INSTRUCTIONS)
+    if not download.find(CAPTIONS) and (kaggle := download.find("captions.txt")):
+        return read_caption_table(download, kaggle, "Flickr8k (split by name, not by the official lists)")
     captions = _read_captions(download.require(CAPTIONS))
     splits: dict[str, str] = {}
     for split, list_name in LISTS.items():

@@ -6,7 +6,8 @@ from cropcap.data.examples import Captioned, Dataset, photos_of
 from cropcap.data.features import feature_maps
 from cropcap.data.layouts import READERS, write_stand_in
 from cropcap.data.manifests import compare
-from cropcap.data.sources import data_folder
+from cropcap.data.sources import data_folder, own_table
+from cropcap.data.tables import CAPTIONS, CROPS
 from cropcap.runs import Run
 
 SKIPS_SHOWN = 5
@@ -15,7 +16,8 @@ SKIPS_SHOWN = 5
 def open_dataset(run: Run, name: str) -> Dataset[Any]:
     """The real data set if this run learns from it. Otherwise a stand-in, read the same way."""
     settings = run.profile.data
-    if settings.source == "real" and name in ("fcdb", "unsplash", settings.captions):
+    replaced = name != "unsplash" and own_table(run, CROPS if name == "fcdb" else CAPTIONS)
+    if settings.source == "real" and name in ("fcdb", "unsplash", settings.captions) and not replaced:
         dataset = READERS[name](data_folder(run) / (settings.finished if name == "unsplash" else name))
         print(dataset, *dataset.skipped[:SKIPS_SHOWN], compare(name, dataset), sep="\n")
         return dataset

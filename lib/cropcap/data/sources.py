@@ -7,7 +7,8 @@ from cropcap.data.coco import read_coco
 from cropcap.data.examples import Captioned, Cropped, Dataset, Example
 from cropcap.data.fcdb import read_fcdb
 from cropcap.data.flickr8k import read_flickr8k
-from cropcap.data.folders import read_photo_folder
+from cropcap.data.folders import Download, read_photo_folder
+from cropcap.data.tables import CAPTIONS, CROPS, read_caption_table, read_crop_table
 from cropcap.errors import CropcapError
 from cropcap.runs import Run
 
@@ -21,10 +22,12 @@ def finished_photos(run: Run) -> Dataset[Example]:
 
 
 def cropped_photos(run: Run) -> Dataset[Cropped]:
-    """Photos with a known best crop. The boxes validate and test; nothing is trained on them."""
+    """Photos with a known best crop. Only the improved track trains on the boxes."""
     settings = run.profile.data
     if settings.source == "scenes":
         return run.once("cropped", lambda: demo.cropped_scenes(settings.scenes))
+    if table := own_table(run, CROPS):
+        return run.once("cropped", lambda: read_crop_table(Download(table.parent, ""), table))
     return run.once("cropped", lambda: read_fcdb(data_folder(run) / "fcdb"))
 
 
@@ -32,8 +35,15 @@ def captioned_photos(run: Run) -> Dataset[Captioned]:
     settings = run.profile.data
     if settings.source == "scenes":
         return run.once("captioned", lambda: demo.captioned_scenes(settings.scenes))
+    if table := own_table(run, CAPTIONS):
+        return run.once("captioned", lambda: read_caption_table(Download(table.parent, ""), table))
     read = read_coco if settings.captions == "coco" else read_flickr8k
     return run.once("captioned", lambda: read(data_folder(run) / settings.captions))
+
+
+def own_table(run: Run, name: str) -> Path | None:
+    """A CSV file at the top of the data folder takes the place of the public data set."""
+    return run.data / name if run.data and (run.data / name).is_file() else None
 
 
 def data_folder(run: Run) -> Path:

@@ -1,0 +1,21 @@
+"""Rewrite the tables in docs/results.md from the package's studies."""
+
+import re
+from pathlib import Path
+
+from cropcap.report import claim_row
+from cropcap.studies import read_study
+from cropcap.study_figures import study_rows
+
+PAGE = Path(__file__).parents[1] / "docs" / "results.md"
+
+
+def table(match: re.Match[str]) -> str:
+    study, title = read_study(match[2]), match[3]
+    rows = [claim_row(claim) for claim in study["claims"]] if title == "claims" else study_rows(study, title)
+    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return match[1] + "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+text = PAGE.read_text(encoding="utf-8")
+PAGE.write_text(re.sub(r"(<!-- (\w+): (.+?) -->\n)(?:\|.*\n)*", table, text), encoding="utf-8")
