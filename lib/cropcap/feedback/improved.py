@@ -15,7 +15,7 @@ from cropcap.feedback.stages import feedback_records, labelled_phrases
 from cropcap.feedback.teaching import is_teachable, teach, with_words_of
 from cropcap.runs import Run, Trained
 
-FASTER = 4  # a thousand captions in the updates that `teach` would spend on twenty
+FASTER = 4  # hundreds of captions in the updates that `teach` would spend on twenty
 EXPLANATION_REPEATS = 2  # so that people's sentences are about a quarter of the examples
 
 
@@ -73,7 +73,7 @@ def lstm_on_everything(run: Run) -> Trained[FeedbackNetwork]:
 
 
 def taught_arm(run: Run, with_fbn: bool) -> Trained[PhraseCaptioner]:
-    """`teach` on the feedback photos, with as many updates and as large a batch as the paper's arms."""
+    """`teach` on the corrected captions, with as many updates and as large a batch as the paper's arms."""
     start, updates = trained_captioner(run), run.profile.scst.train
     settings = replace(run.profile.teach, train=replace(updates, lr=FASTER * run.profile.teach.train.lr))
     rehearsal, networks = (
@@ -81,7 +81,9 @@ def taught_arm(run: Run, with_fbn: bool) -> Trained[PhraseCaptioner]:
         [trained_matcher(run)] if with_fbn else [],
     )
     pairs = [
-        (e, r) for e, r in zip(training_parts(run)[1], feedback_records(run), strict=True) if is_teachable(r)
+        (e, r)
+        for e, r in zip(training_parts(run)[1], feedback_records(run), strict=True)
+        if r.corrections and is_teachable(r)
     ]
     photos, records = [example for example, _ in pairs], [record for _, record in pairs]
 
