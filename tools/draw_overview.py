@@ -1,0 +1,20 @@
+"""Draw docs/overview.jpg with the shipped models."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+from cropcap import Captioner
+from cropcap.cropping.studio import episodes_of
+from cropcap.cropping.weights import open_method
+from cropcap.data.demo import sample_photos
+from cropcap.display import draw_photo, panels
+
+cat, coffee, _, _ = sample_photos()
+(episode,) = episodes_of(open_method("agent"), [coffee])
+*steps, last = panels(len(episode.frames) + 1, len(episode.frames) + 1, height=2.4)
+for number, (panel, frame) in enumerate(zip(steps, episode.frames, strict=True), start=1):
+    draw_photo(panel, coffee, f"{number}. {frame.action}\nscore {frame.score:.2f}", [frame.box])
+phrases = Captioner().caption(cat.path).phrases
+draw_photo(last, cat, "\n".join(f"{label}: {words}" for label, words in phrases))
+plt.savefig(Path(__file__).parents[1] / "docs" / "overview.jpg", dpi=120, bbox_inches="tight")
