@@ -211,7 +211,7 @@ def test_kaggles_flickr8k_and_ones_own_tables(stand_in):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("image;caption\na.jpg;a cat", "has no 'image'"),
+        ("image;text\na.jpg;a cat", "has no 'caption'"),
         ("image,caption\na.jpg,a cat, sitting", "line 2 has more cells"),
         ("image,caption\nx/a.jpg,a cat\ny/a.jpg,a dog", "line 3: two photos"),
     ],

@@ -18,7 +18,7 @@ EDGES = ("x0", "y0", "x1", "y1")
 def read_caption_table(download: Download, path: Path, name: str = "captioned photos") -> Dataset[Captioned]:
     """A row for each caption. Photos are split 80/10/10 by name."""
     captions = defaultdict(list)
-    with reading(path, "the columns image and caption, separated by commas") as text:
+    with reading(path, "the columns image and caption") as text:
         for _, (photo, caption) in _rows(text, ["caption"]):
             captions[photo].append(caption)
     found = zip(captions, download.photos(list(captions)), strict=True)
@@ -28,7 +28,7 @@ def read_caption_table(download: Download, path: Path, name: str = "captioned ph
 def read_crop_table(download: Download, path: Path) -> Dataset[Cropped]:
     """A row for each photo, in pixels of the upright photo."""
     boxes: dict[str, list[float]] = {}
-    with reading(path, f"the columns image, {', '.join(EDGES)}, separated by commas") as text:
+    with reading(path, f"the columns image, {', '.join(EDGES)}") as text:
         for line, (photo, *edges) in _rows(text, EDGES):
             try:
                 box = list(map(float, edges))
@@ -55,7 +55,8 @@ def _split(name: str) -> str:
 
 def _rows(text: str, columns: Sequence[str]) -> list[tuple[int, list[str]]]:
     """Each row's line, then its photo's file name and the cells of `columns`."""
-    reader = csv.reader(io.StringIO(text), skipinitialspace=True)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # spreadsheets differ by country
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except csv.Error as error:

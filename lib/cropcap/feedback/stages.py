@@ -74,17 +74,14 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
             "train": photos[2 * tenth :],
         }
         for split, part in parts.items():
-            greedy = reviewed(run, model, part)
-            records = greedy + reviewed(run, model, part, sample=True)
-            if split == "train":
-                records += [
-                    review(r.caption, e, run.profile.seed) for r, e in zip(greedy, part[1:], strict=False)
-                ]
-            examples[split] = label_phrases(records)
+            maps, seed = caption_maps(run, part), run.profile.seed
+            greedy, sampled = (write_captions(model, maps, sample=sample) for sample in (False, True))
+            pairs = list(zip(greedy + sampled, 2 * part, strict=True))
+            if split == "train" or run.profile.data.source == "scenes":  # whose captions are nearly all right
+                pairs += zip(greedy, part[1:], strict=False)
+            examples[split] = label_phrases([review(*pair, seed) for pair in pairs])
             if split != "train":
-                again = zip(records, 2 * part, strict=True)
-                reworded = [review(r.caption, e, run.profile.seed, split) for r, e in again]
-                examples[f"{split}, new wordings"] = label_phrases(reworded)
+                examples[f"{split}, new wordings"] = label_phrases([review(*p, seed, split) for p in pairs])
             if not examples[split]:
                 raise CropcapError(
                     f"The teacher found no mistakes in the FBN's {split} photos. Use more photos."
