@@ -74,7 +74,7 @@ def _serve(store: Store, task_ids: Sequence[int], port: int, open_browser: bool)
     notebook = nbformat.v4.new_notebook(
         cells=[nbformat.v4.new_code_cell(source)], metadata={"kernelspec": spec}
     )
-    print(f"Answers are saved in {store.path}. Stop with Ctrl+C, then run: cropcap teach", flush=True)
+    print(f"Answers are saved in {store.path}. Stop with Ctrl+C, then see: cropcap teach -h", flush=True)
     # Voilà serves the notebook's folder too, so that holds nothing else.
     with tempfile.TemporaryDirectory() as folder, own_kernel():
         nbformat.write(notebook, path := Path(folder, "feedback.ipynb"))
