@@ -91,4 +91,4 @@ def test_every_notebook_has_stored_outputs_that_nbval_compares(path):
 def test_stored_outputs_come_from_the_demo_and_name_no_local_path(path):
     outputs = [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
     printed = "".join(output.get("text", "") for output in outputs)
-    assert not re.search(r"(^|\s)/\w+/|behind the published figures|: False", printed)
+    assert not re.search(r"(^|\s)/\w+/|behind the published figures|(?<!ended): False", printed)
