@@ -1,8 +1,10 @@
 """Each trainer learns the demo's known truth. The notebooks' tests then reuse these checkpoints."""
 
 import pytest
+import torch
 
 from cropcap.captioning import evaluation
+from cropcap.captioning.decoding import caption_all
 from cropcap.captioning.evaluation import write_captions
 from cropcap.captioning.phrases import words_of
 from cropcap.captioning.scst import lessons_from, sentence_reward, train_scst
@@ -11,7 +13,9 @@ from cropcap.cropping import findings as cropping
 from cropcap.data.demo import scene_of
 from cropcap.data.scenes import COUNTS
 from cropcap.data.sources import captioned_photos
+from cropcap.devices import pick_device
 from cropcap.feedback import findings as feedback
+from cropcap.measures import Measure
 from cropcap.runs import open_run
 from cropcap.settings import Schedule, ScstSettings
 from cropcap.training import Job
@@ -51,7 +55,13 @@ def test_self_critical_training_improves_a_half_trained_captioner(tmp_path):
     model, data = trained_captioner(run).model, captioned_photos(run)
 
     def score():
-        return evaluation.score_phrased(write_captions(model, caption_maps(run, data.test)), data.test)
+        """What training maximises, on the test photos: the reward of a sample, here the mean of five."""
+        held_out = lessons_from(evaluation.reference_words(data.test))
+        samples = caption_all(model, caption_maps(run, [data.test[x.photo] for x in held_out]), sample=True)
+        rewards = sentence_reward(model.vocabulary, held_out)(
+            torch.arange(len(held_out)), samples.to(pick_device())
+        )
+        return Measure(rewards[:, 0].view(len(data.test), -1).mean(1).cpu())
 
     before, lessons = score(), lessons_from(evaluation.reference_words(data.train))
     settings = ScstSettings(Schedule(300, 64, 1e-3), anneal_steps=1)
@@ -63,7 +73,7 @@ def test_self_critical_training_improves_a_half_trained_captioner(tmp_path):
         settings,
         Job(),
     )
-    assert score()["Weighted BLEU"].beats(before["Weighted BLEU"])
+    assert score().beats(before)
 
 
 def test_the_feedback_network_beats_the_majority_class_by_reading(demo):
