@@ -64,7 +64,7 @@ def test_self_critical_training_improves_a_half_trained_captioner(tmp_path):
         return Measure(rewards[:, 0].view(len(data.test), -1).mean(1).cpu())
 
     before, lessons = score(), lessons_from(evaluation.reference_words(data.train))
-    settings = ScstSettings(Schedule(300, 64, 1e-3), anneal_steps=1)
+    settings = ScstSettings(Schedule(200, 128, 1e-3), anneal_steps=0)  # smaller batches can collapse
     train_scst(
         model,
         caption_maps(run, data.train),
