@@ -23,10 +23,9 @@ from cropcap.fingerprints import code_fingerprint, fingerprint, seed_from
 from cropcap.locations import default_run_folder
 from cropcap.profiles import get_profile
 from cropcap.settings import Profile
-from cropcap.stored import checkpoint_path
+from cropcap.stored import Model, checkpoint_path
 from cropcap.training import Curve, Job
 
-Model = TypeVar("Model", bound=nn.Module)
 Value = TypeVar("Value")
 
 

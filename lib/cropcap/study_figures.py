@@ -3,7 +3,7 @@
 import matplotlib.pyplot as plt
 
 from cropcap.display import DPI, METHOD_COLOUR, show_rows
-from cropcap.measures import Estimate
+from cropcap.report import estimate_text
 from cropcap.results import Json
 
 
@@ -12,12 +12,12 @@ def study_rows(study: Json, title: str) -> list[dict[str, str]]:
     table = study["tables"][title]
     metrics = dict.fromkeys(metric for row in table.values() for metric in row)
 
-    def text(cell: Json | None) -> str:
-        return str(Estimate(cell["value"], cell["low"], cell["high"], cell["n"])) if cell else ""
-
     n = next(iter(next(iter(table.values())).values()))["n"]
     heading = f"n = {n}" + (f", {len(study['seeds'])} seeds" if study["seeds"][1:] else "")
-    return [{heading: method} | {m: text(row.get(m)) for m in metrics} for method, row in table.items()]
+    return [
+        {heading: method} | {m: estimate_text(row[m]) if m in row else "" for m in metrics}
+        for method, row in table.items()
+    ]
 
 
 def show_study(study: Json, title: str, *plotted: str) -> None:

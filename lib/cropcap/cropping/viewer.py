@@ -10,10 +10,9 @@ import ipywidgets
 import jinja2
 
 from cropcap.cropping.environment import ACTION_NAMES
+from cropcap.cropping.pictures import MILLISECONDS_PER_STEP
 from cropcap.cropping.trajectory import Trajectory
 from cropcap.display import METHOD_COLOUR, thumbnail
-
-MILLISECONDS_PER_STEP = 500
 
 
 def trajectory_viewer(trajectories: Sequence[Trajectory]) -> ipywidgets.VBox:

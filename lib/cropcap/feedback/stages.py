@@ -145,7 +145,7 @@ def trained_arm(run: Run, arm: str, network: Trained[Any] | None = None) -> Trai
     photos = training_parts(run)[1]
 
     def train_model(model: Captioner, job: Job) -> Curve:
-        lessons, records = arm_lessons(run, arm), feedback_records(run)
+        lessons = arm_lessons(run, arm)
         reward = (
             None
             if arm.startswith("likelihood")
@@ -153,7 +153,7 @@ def trained_arm(run: Run, arm: str, network: Trained[Any] | None = None) -> Trai
         )
         if reward and networks:
             shift = "shuffled" in arm  # the photos are in a random order, so the one before is any other
-            theirs = [records[lesson.photo - shift] for lesson in lessons]
+            theirs = [feedback_records(run)[lesson.photo - shift] for lesson in lessons]
             feedback = feedback_reward(networks[0].model, model.vocabulary, theirs)
             reward = with_feedback(reward, feedback, settings.feedback_weight)
         return train_scst(model, caption_maps(run, photos), lessons, reward, settings, job)
