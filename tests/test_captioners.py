@@ -68,9 +68,8 @@ def test_samples_follow_the_models_probabilities():
     memory = rows(remember(model, 1), [0] * 4000)
     model.output.output.bias[END] += 2
     first_words = Counter(decode(model, memory, sample=True)[0].words[:, 0, 0].tolist())
-    probabilities = model.next_word(memory, model.begin(memory, 1), torch.ones(4000, dtype=torch.long))[0][
-        0
-    ].exp()
+    start, photos = torch.ones(4000, dtype=torch.long), torch.arange(4000)
+    probabilities = model.next_word(memory, model.begin(memory, 1), start, photos)[0][0].exp()
     for word in (UNKNOWN, 4, 5):  # a phrase cannot end before its first word
         assert first_words[word] / 4000 == pytest.approx(
             float(probabilities[word] / (1 - probabilities[END])), abs=0.03

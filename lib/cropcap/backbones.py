@@ -3,14 +3,13 @@
 import logging
 from typing import Any
 
-import timm
 import torch
-import torchvision
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from cropcap.errors import CropcapError
 from cropcap.settings import BackboneSpec
+
+IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
 
 class Backbone(nn.Module):
@@ -32,7 +31,7 @@ class Backbone(nn.Module):
                     "from a machine that has run this profile."
                 ) from error
         config = getattr(self.network, "pretrained_cfg", {})
-        for name, default in (("mean", IMAGENET_DEFAULT_MEAN), ("std", IMAGENET_DEFAULT_STD)):
+        for name, default in IMAGENET.items():
             self.register_buffer(
                 name, torch.tensor(config.get(name, default)).view(3, 1, 1), persistent=False
             )
@@ -53,6 +52,9 @@ class Backbone(nn.Module):
 def _build(spec: BackboneSpec) -> tuple[nn.Module, int]:
     if spec.name == "tiny":
         return nn.Sequential(nn.Conv2d(3, 16, 4, 4), nn.ReLU(), nn.Conv2d(16, 32, 2, 2), nn.ReLU()), 32
+    import timm  # slow to import, and not needed once the features are cached
+    import torchvision
+
     if spec.name == "alexnet":
         return torchvision.models.alexnet(weights="DEFAULT" if spec.pretrained else None).features, 256
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused

@@ -7,7 +7,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,8 +18,11 @@ from ipykernel.kernelspec import write_kernel_spec
 from nbclient.exceptions import DeadKernelError
 
 from cropcap.errors import CropcapError
+from cropcap.launching import together
 from cropcap.locations import NOTEBOOK_FOLDERS, default_run_folder, workbook_folder
+from cropcap.processes import LAUNCH_VARIABLES, on_main, process_count, process_index
 from cropcap.profiles import get_profile
+from cropcap.runs import open_run
 
 KERNEL = "cropcap"
 
@@ -48,6 +52,7 @@ def reproduce(
     only: Sequence[str] = (),
     overrides: Sequence[str] = (),
     retrain: bool = False,
+    processes: int = 1,
 ) -> Path:
     """Execute the notebooks into the run folder, and return that folder."""
     settings, notebooks = get_profile(profile, overrides), select_notebooks(only)
@@ -57,15 +62,27 @@ def reproduce(
         raise CropcapError(f"The {profile} profile reads real photos. Name their folder with --data.")
     folder = (out or default_run_folder(profile)).resolve()
     folder.mkdir(parents=True, exist_ok=True)
+    several = processes > 1 or process_count() > 1
     parameters: dict[str, object] = {
         "profile": profile,
         "data": str(data.resolve()) if data else None,
         "out": str(folder),
         "overrides": list(overrides),
-        "retrain": retrain,
+        "retrain": retrain and not several,
     }
     started = time.monotonic()
-    with _sole_use_of(folder), own_kernel():
+    with nullcontext() if process_index() else _sole_use_of(folder):
+        if several:
+            from cropcap.ahead import work_ahead  # slow to import
+
+            run = open_run(profile, data, folder, overrides, retrain)
+            together(partial(work_ahead, run, [path.stem[:2] for path in notebooks]), processes)
+        on_main(lambda: _execute_all(notebooks, folder, parameters, started))
+    return folder
+
+
+def _execute_all(notebooks: list[Path], folder: Path, parameters: dict[str, object], started: float) -> None:
+    with own_kernel():
         for position, notebook in enumerate(notebooks, start=1):
             name = f"{notebook.parent.name}/{notebook.name}"
             print(f"[{position}/{len(notebooks)}] {name}, at {_clock(started)}", flush=True)
@@ -73,7 +90,6 @@ def reproduce(
     print(f"Done in {_clock(started)}. The executed notebooks are in {folder}")
     if notebooks[-1] == all_notebooks()[-1]:
         print(f"Open {folder / 'report.html'} for the results.")
-    return folder
 
 
 def _execute(notebook: Path, executed: Path, parameters: dict[str, object]) -> None:
@@ -132,6 +148,8 @@ def own_kernel() -> Iterator[None]:
             Path(folder, "kernels", KERNEL), extra_arguments=["--IPKernelApp.log_level=CRITICAL"]
         )
         with patch.dict(os.environ, JUPYTER_PATH=folder):
+            for name in LAUNCH_VARIABLES:  # a kernel works alone, even under torchrun
+                os.environ.pop(name, None)
             yield
 
 

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from cropcap.errors import CropcapError
@@ -111,6 +112,14 @@ def _add_run_options(command: argparse.ArgumentParser, profile: str) -> None:
     _add_profile_options(command, profile)
     command.add_argument("--data", type=Path, metavar="DIR", help="the data sets, for laptop and paper")
     command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/PROFILE)")
+    command.add_argument(
+        "--processes",
+        type=int,
+        choices=range(1, 257),
+        default=1,
+        metavar="N",
+        help="share features and training among N GPUs, or N CPU processes",
+    )
 
 
 def _add_crop(command: argparse.ArgumentParser) -> None:
@@ -185,20 +194,23 @@ def _crop(arguments: argparse.Namespace) -> int:
 
 
 def _study(arguments: argparse.Namespace) -> None:
+    from cropcap.launching import together
     from cropcap.runs import open_run
     from cropcap.studies import run_study
 
     run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
-    print(f"The figures are in {run_study(run, arguments.name, arguments.seeds or STUDIES[arguments.name])}")
+    seeds = arguments.seeds or STUDIES[arguments.name]
+    together(partial(run_study, run, arguments.name, seeds), arguments.processes)
 
 
 def _train(arguments: argparse.Namespace) -> None:
+    from cropcap.launching import together
     from cropcap.product.shipping import train_captioner, train_cropper
     from cropcap.runs import open_run
 
     run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
     train, command = (train_cropper, "crop") if arguments.name == "cropper" else (train_captioner, "caption")
-    train(run)
+    together(partial(train, run), arguments.processes)
     print(f"Done. Use it with: cropcap {command} PHOTO --run {run.folder}")
 
 
@@ -206,7 +218,15 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     from cropcap.chain import reproduce
 
     only = arguments.only.replace(",", " ").split()
-    reproduce(arguments.profile, arguments.data, arguments.out, only, arguments.set, arguments.retrain)
+    reproduce(
+        arguments.profile,
+        arguments.data,
+        arguments.out,
+        only,
+        arguments.set,
+        arguments.retrain,
+        arguments.processes,
+    )
 
 
 def _settings(arguments: argparse.Namespace) -> None:

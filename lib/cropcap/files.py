@@ -21,6 +21,10 @@ def atomic(path: Path) -> Iterator[Path]:
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # a failed write does not say which file it was
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -24,6 +24,7 @@ _NOT_TRAINING_CODE = {
         "errors",
         "files",
         "progress",
+        "processes",
         "locations",
         "data.sources",
         "data.examples",

@@ -3,16 +3,16 @@
 import os
 from pathlib import Path
 
-import platformdirs
-
 NOTEBOOK_FOLDERS = ("data_prep", "notebooks")  # in the order that they run
 SHIPPED_RUN = Path(__file__).parent / "shipped"  # the package's own weights and studies, laid out as a run
 
 
 def cache_folder() -> Path:
-    return (
-        Path(os.environ.get("CROPCAP_CACHE") or platformdirs.user_cache_dir("cropcap")).expanduser().resolve()
-    )
+    if named := os.environ.get("CROPCAP_CACHE"):
+        return Path(named).expanduser().resolve()
+    import platformdirs  # the GPU checks run without it
+
+    return platformdirs.user_cache_path("cropcap").resolve()
 
 
 def default_run_folder(profile: str) -> Path:

@@ -85,7 +85,7 @@ SMOKE = Profile(
     fast=_TINY_FORECAST,
     forecast_agent=replace(_FORECAST_AGENT, train=_FEW),
     captioner=_TINY_CAPTIONER,
-    fbn=FbnSettings(_FEW, width=16),
+    fbn=FbnSettings(_FEW, width=16, borrowed=10, borrowed_held_out=1),
     scst=ScstSettings(_FEW, anneal_steps=1),
     planted=PlantedSettings("red", "blue", _FEW, _FEW),
     improved_captioner=_TINY_CAPTIONER,
@@ -115,7 +115,10 @@ DEMO = Profile(
     forecast_agent=replace(_FORECAST_AGENT, train=Schedule(300, 96, 3e-3)),
     captioner=_DEMO_CAPTIONER,
     # The loss stalls for a thousand steps or more, until the network learns which word a "not" belongs to.
-    fbn=FbnSettings(Schedule(3000, 128, 4e-3, checks=1), width=64, dropout=0.1),
+    # Captions of scenes are nearly all right, and given few mistakes it memorises them: so it borrows more.
+    fbn=FbnSettings(
+        Schedule(3000, 128, 4e-3, checks=1), width=64, dropout=0.1, borrowed=10, borrowed_held_out=1
+    ),
     scst=ScstSettings(Schedule(60, 32, 2e-4, checks=2), anneal_steps=6),
     planted=PlantedSettings(
         "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(100, 32, 4e-4, checks=2)

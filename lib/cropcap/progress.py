@@ -9,13 +9,13 @@ Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 15
 
 
-def progress(items: Sequence[Item], name: str, shown: bool = True) -> Iterator[Item]:
+def progress(items: Sequence[Item], name: str) -> Iterator[Item]:
     """Yield the items. Work that ends quickly prints nothing."""
     started = reported = time.monotonic()
     for done, item in enumerate(items, start=1):
         yield item
         now = time.monotonic()
-        if shown and now - reported > SECONDS_BETWEEN_LINES and done < len(items):
+        if now - reported > SECONDS_BETWEEN_LINES and done < len(items):
             left = (now - started) / done * (len(items) - done)
             print(f"{name}: {done / len(items):.0%}, about {left:.0f} s left", flush=True)
             reported = now

@@ -8,22 +8,16 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
-from torch import nn
 
-from cropcap.checkpoints import (
-    learned_state,
-    load_checkpoint,
-    load_learned_state,
-    read_header,
-    save_checkpoint,
-)
+from cropcap.checkpoints import load_checkpoint, load_learned_state, read_header
 from cropcap.devices import pick_device
 from cropcap.errors import CropcapError
 from cropcap.fingerprints import code_fingerprint, fingerprint, seed_from
 from cropcap.locations import default_run_folder
+from cropcap.processes import on_main
 from cropcap.profiles import get_profile
 from cropcap.settings import Profile
-from cropcap.stored import Model, checkpoint_path
+from cropcap.stored import Model, checkpoint_path, store_stage
 from cropcap.training import Curve, Job
 
 Value = TypeVar("Value")
@@ -90,7 +84,7 @@ class Run:
 
         def open_stage() -> Trained[Model]:
             mine = self.notebook in (None, notebook)
-            reason = "asked to retrain" if self.retrain and mine else _mismatch(path, recipe)
+            reason = "asked to retrain" if self.retrain and mine else on_main(lambda: _mismatch(path, recipe))
             if reason and not mine:
                 raise CropcapError(
                     f"This step needs {stage!r} from notebook {notebook} ({reason}). "
@@ -104,12 +98,13 @@ class Run:
                 started = time.monotonic()
                 curve = train(model, Job(stage, self.profile.seed, resume_path))
                 described = {key: _described(value) for key, value in settings.items()}
-                _store(path, model, {"stage": stage, "recipe": recipe, "settings": described, "curve": curve})
+                about = {"recipe": recipe, "settings": described, "curve": curve}
+                on_main(lambda: store_stage(self.folder, stage, model, about))
                 resume_path.unlink(missing_ok=True)
                 print(f"{stage}: trained in {time.monotonic() - started:.0f} s", flush=True)
             elif mine:
                 print(f"{stage}: loaded its checkpoint", flush=True)
-            tensors, header = load_checkpoint(path)
+            tensors, header = on_main(lambda: load_checkpoint(path))
             load_learned_state(model, tensors)
             self.used[stage] = header["weights"]
             self.sections_used |= settings.keys() & vars(self.profile).keys()
@@ -142,12 +137,3 @@ def _mismatch(path: Path, recipe: dict[str, str]) -> str | None:
 
 def _described(value: Any) -> Any:
     return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
-
-
-def _store(path: Path, model: nn.Module, header: dict[str, Any]) -> None:
-    tensors = learned_state(model)
-    if path.exists():  # hours of training should not be lost to a changed setting
-        kept = path.parent / "superseded" / f"{path.stem}.{read_header(path)['weights']}{path.suffix}"
-        kept.parent.mkdir(exist_ok=True)
-        path.replace(kept)
-    save_checkpoint(path, tensors, header | {"weights": fingerprint(tensors)})

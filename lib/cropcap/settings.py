@@ -33,7 +33,7 @@ def within(default: float, low: float, high: float = float("inf")) -> Any:
 @dataclass(frozen=True)
 class Schedule:
     steps: int
-    batch: int  # per process
+    batch: int  # shared out among the processes
     lr: float
     optimizer: Literal["adam", "rmsprop"] = "adam"
     weight_decay: float = within(0.0, 0)
@@ -139,6 +139,9 @@ class FbnSettings:
     dropout: float = within(0.3, 0, 0.9)
     use_mistake_type: bool = True
     use_feedback: bool = True
+    photos: int = within(10_000, 3)  # the most that the teacher reviews for it
+    borrowed: int = within(1, 0)  # other photos that each training caption is reviewed against too
+    borrowed_held_out: int = within(0, 0)  # the same for validation and test captions
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from cropcap.feedback.teaching_trial import teaching_tables
 from cropcap.files import reading, write_json
 from cropcap.locations import SHIPPED_RUN
 from cropcap.measures import Table, over_seeds
+from cropcap.processes import on_main
 from cropcap.results import FORMAT_VERSION, Json, claims_as_json, table_as_json
 from cropcap.runs import Run
 
@@ -51,17 +52,16 @@ def run_study(run: Run, name: str, seeds: int) -> Path:
     for title, table in tables.items():
         print(f"\n{title}", *(f"  {method}: {row}" for method, row in table.items()), sep="\n")
     path = _path(run.folder, name)
-    write_json(
-        path,
-        {
-            "format": FORMAT_VERSION,
-            "profile": run.profile.name,
-            "overrides": list(run.overrides),
-            "seeds": list(numbers),
-            "claims": claims_as_json(run, judge(run, tables)),
-            "tables": {title: table_as_json(table) for title, table in tables.items()},
-        },
-    )
+    study = {
+        "format": FORMAT_VERSION,
+        "profile": run.profile.name,
+        "overrides": list(run.overrides),
+        "seeds": list(numbers),
+        "claims": claims_as_json(run, judge(run, tables)),
+        "tables": {title: table_as_json(table) for title, table in tables.items()},
+    }
+    on_main(lambda: write_json(path, study))
+    print(f"The figures are in {path}")
     return path
 
 

@@ -6,21 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor, nn
 
-from cropcap.checkpoints import learned_state, load_checkpoint, load_learned_state, save_checkpoint
+from cropcap.checkpoints import load_learned_state
 from cropcap.devices import mixed_precision, pick_device
 from cropcap.errors import CropcapError
 from cropcap.fingerprints import seed_from
+from cropcap.processes import from_each, kept_in_step, own_share, process_count, process_index
 from cropcap.progress import progress
 from cropcap.settings import Schedule
+from cropcap.training_state import Curve, TrainingState
 
 Logs = dict[str, Tensor]  # scalars; "loss" is the one minimised
-Curve = list[dict[str, float]]  # mean logs over each stretch of steps
 
 CURVE_POINTS = 50
 MAX_GRADIENT_NORM = 5.0
@@ -39,7 +38,7 @@ class Job:
 class Step:
     number: int  # from 0
     first: int  # examples that come before this batch, counting all processes
-    batch: int
+    batch: int  # this process's share
     seed: int
 
     def sample(self, examples: int) -> Tensor:
@@ -63,7 +62,7 @@ class _Objective(nn.Module):
         self.model, self.loss = model, loss
 
     def forward(self, step: Step) -> Logs:
-        return self.loss(step)
+        return {name: value if name == "loss" else value.detach() for name, value in self.loss(step).items()}
 
 
 def fit(
@@ -73,60 +72,67 @@ def fit(
     job: Job,
     validate: Callable[[], float] | None = None,
     bfloat16: bool = True,
+    carried: nn.Module | None = None,
 ) -> Curve:
     """Train `model` in place. With `validate`, keep the weights for which it returned the most.
 
-    Each step seeds itself, so a resumed run draws what an unbroken one would have. State that lasts
-    from step to step belongs in the model's buffers, where it is saved with the weights.
+    Each step seeds itself, so a resumed run draws what an unbroken one would have. What a process carries
+    from one step to the next belongs in the buffers of `carried`, which are saved with the weights.
     """
-    device = pick_device()
-    sharing = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
-    accelerator = Accelerator(cpu=device.type == "cpu", kwargs_handlers=[sharing])
-    objective = accelerator.prepare(_Objective(model, loss))
+    device, batch = pick_device(), own_share(schedule.batch)
+    objective = kept_in_step(_Objective(model, loss))
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = _optimizer(parameters, schedule)
-    done, curve, best = _resume(job.resume_path, model, optimizer)
+    state = TrainingState(model, optimizer, carried or nn.Module())
+    if job.resume_path:
+        state.resume(job.resume_path)
     checks = _spread(schedule.checks, schedule.steps)
     points = _spread(CURVE_POINTS, schedule.steps) | checks
 
     recent: dict[str, list[Tensor]] = defaultdict(list)
     model.train()
-    for number in progress(range(done, schedule.steps), job.name, shown=accelerator.is_main_process):
-        turn = number * accelerator.num_processes + accelerator.process_index
+    for number in progress(range(state.steps_done, schedule.steps), job.name):
+        turn = number * process_count() + process_index()
         torch.manual_seed(seed_from(job.seed, "step", turn))
         for group in optimizer.param_groups:
             group["lr"] = learning_rate(schedule, number)
-        with mixed_precision(device, bfloat16):
-            logs = objective(Step(number, turn * schedule.batch, schedule.batch, job.seed))
-        accelerator.backward(logs["loss"])
-        nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM)
-        optimizer.step()
-        optimizer.zero_grad()
+        logs = _update(objective, Step(number, turn * batch, batch, job.seed), optimizer, device, bfloat16)
         for name, value in logs.items():
             recent[name].append(value.detach())
 
         if number + 1 in points:  # the only moments at which the host waits for the device
-            point = {name: torch.stack(values).float().mean().item() for name, values in recent.items()}
-            if not math.isfinite(point["loss"]):
-                raise CropcapError(f"{job.name} diverged by step {number + 1}. Lower its learning rate.")
-            curve.append({"step": number + 1} | point)
+            state.curve.append({"step": number + 1} | _means(recent))
             recent.clear()
+            if not math.isfinite(state.curve[-1]["loss"]):
+                raise CropcapError(f"{job.name} diverged by step {number + 1}. Lower its learning rate.")
         if number + 1 in checks:
             if validate:
-                record = max((point.get("validation", -math.inf) for point in curve), default=-math.inf)
-                model.eval()
-                with torch.no_grad():
-                    curve[-1]["validation"] = validate()
-                model.train()
-                if curve[-1]["validation"] >= record:
-                    best = learned_state(model)
-            if job.resume_path and accelerator.is_main_process:
-                _save_resume_point(job.resume_path, model, optimizer, curve, best)
+                state.keep_if_best(validate)
+            if job.resume_path:
+                state.save(job.resume_path)
 
-    if best:
-        load_learned_state(model, best)
+    if state.best:
+        load_learned_state(model, state.best)
     model.eval()
-    return curve
+    return state.curve
+
+
+def _update(
+    objective: nn.Module, step: Step, optimizer: torch.optim.Optimizer, device: torch.device, bfloat16: bool
+) -> Logs:
+    with mixed_precision(device, bfloat16):
+        logs = objective(step)
+    logs["loss"].backward()
+    nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], MAX_GRADIENT_NORM)
+    optimizer.step()
+    optimizer.zero_grad()
+    return logs
+
+
+def _means(recent: dict[str, list[Tensor]]) -> dict[str, float]:
+    """Over the steps and the processes."""
+    each = from_each({name: torch.stack(values).float().mean().item() for name, values in recent.items()})
+    return {name: sum(point[name] for point in each) / len(each) for name in recent}
 
 
 def learning_rate(schedule: Schedule, step: int) -> float:
@@ -144,28 +150,3 @@ def _optimizer(parameters: list[nn.Parameter], schedule: Schedule) -> torch.opti
 
 def _spread(count: int, steps: int) -> set[int]:
     return {math.ceil(steps * part / count) for part in range(1, count + 1)}
-
-
-def _save_resume_point(
-    path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, curve: Curve, best: dict[str, Tensor]
-) -> None:
-    groups = {"model": learned_state(model), "best": best} | optimizer.state_dict()["state"]
-    tensors = {f"{group}/{name}": tensor for group, state in groups.items() for name, tensor in state.items()}
-    save_checkpoint(path, tensors, {"curve": curve})
-
-
-def _resume(
-    path: Path | None, model: nn.Module, optimizer: torch.optim.Optimizer
-) -> tuple[int, Curve, dict[str, Tensor]]:
-    """Steps done, the curve so far and the best weights so far."""
-    if path is None or not path.exists():
-        return 0, [], {}
-    tensors, header = load_checkpoint(path)
-    groups: dict[str, dict[str, Any]] = defaultdict(dict)
-    for key, tensor in tensors.items():
-        group, name = key.split("/")
-        groups[group][name] = tensor
-    load_learned_state(model, groups.pop("model"))
-    best = groups.pop("best", {})
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": {int(i): s for i, s in groups.items()}})
-    return header["curve"][-1]["step"], header["curve"], best

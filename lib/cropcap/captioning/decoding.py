@@ -5,19 +5,21 @@ phrase, or its sentence, waits there at no cost.
 """
 
 import math
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
 
 from cropcap.captioning.flat import ShowAttendTell
 from cropcap.captioning.flaws import improper_labels, improper_words
-from cropcap.captioning.hierarchical import PhraseCaptioner, State
-from cropcap.captioning.layers import Memory
+from cropcap.captioning.hierarchical import PhraseCaptioner
+from cropcap.captioning.layers import Memory, State, rows_of, with_rows
 from cropcap.captioning.vocabulary import END, PAD, START, STOP, UNKNOWN, Captions
 from cropcap.data.cache import Rows
-from cropcap.devices import can_stop_early
+from cropcap.devices import batch_size, can_stop_early, repeatable, rows_worth_computing
 
 Captioner = PhraseCaptioner | ShowAttendTell
+_Options = tuple[Tensor, Tensor]  # costs and tokens, each [rows, options]
 FREE = -1  # in place of a token that a beam is made to take
 IMPROPER = 100.0  # a cost, not a ban, so that some beam always finishes
 
@@ -47,11 +49,14 @@ def decode(
         given = tokens.masked_fill(free[..., None], FREE).repeat_interleave(beams, 0)
 
     for place in range(model.max_phrases):
-        log_probs, search.state = model.next_label(search.state)
-        stopped = search.tokens[:, place - 1, 0] == STOP if place else None
+        stopped = (search.tokens[:, place - 1, 0] == STOP) & (place > 0)
+        rows = rows_worth_computing(~stopped)
+        log_probs, stepped = model.next_label(rows_of(search.state, rows))
+        search.state = with_rows(search.state, rows, stepped)
         if proper and place:
-            log_probs = log_probs - IMPROPER * improper_labels(search.tokens, place, model.vocabulary)
-        search.extend((place, 0), log_probs, given[:, place, 0], [] if place else [STOP], stopped, STOP)
+            log_probs = log_probs - IMPROPER * improper_labels(search.tokens[rows], place, model.vocabulary)
+        options = search.options(log_probs, rows, given[:, place, 0], banned=[] if place else [STOP])
+        search.extend((place, 0), rows, options, stopped, STOP)
         if can_stop_early(search.tokens[:, place, 0] == STOP):
             break
         search.state = model.open_phrase(memory, search.state, search.tokens[:, place, 0])
@@ -59,17 +64,17 @@ def decode(
         for slot in range(1, model.max_words + 2):
             last = search.tokens[:, place, slot - 1]
             waiting = last == STOP if slot == 1 else (last == END) | (last == PAD)
-            if can_stop_early(waiting):
+            if not len(rows := rows_worth_computing(~waiting)):
                 break
-            previous = torch.full_like(last, START) if slot == 1 else last
-            log_probs, search.state = model.next_word(memory, search.state, previous)
+            previous = torch.full_like(rows, START) if slot == 1 else last[rows]
+            log_probs, stepped = model.next_word(memory, rows_of(search.state, rows), previous, rows // beams)
+            search.state = with_rows(search.state, rows, stepped)
             if proper:
-                log_probs = log_probs - IMPROPER * improper_words(
-                    search.tokens, place, slot, model.vocabulary
-                )
+                improper = improper_words(search.tokens[rows], place, slot, model.vocabulary)
+                log_probs = log_probs - IMPROPER * improper
             forced = given[:, place, slot] if slot <= model.max_words else torch.full_like(last, END)
             banned = [END] * (slot == 1) + [UNKNOWN] * (not sample)
-            search.extend((place, slot), log_probs, forced, banned, waiting, PAD)
+            search.extend((place, slot), rows, search.options(log_probs, rows, forced, banned), waiting, PAD)
         search.state = model.close_phrase(search.state, search.tokens[:, place, 1:])
 
     best = search.tokens[::beams]  # `topk` keeps each photo's beams sorted
@@ -87,55 +92,59 @@ class _Beams:
         self.scores[:, 1:] = -math.inf  # the beams start alike, so only one may grow
         self.first_beam = torch.arange(photos, device=device)[:, None] * beams
 
-    def extend(
-        self,
-        position: tuple[int, int],
-        log_probs: Tensor,
-        forced: Tensor,
-        banned: list[int],
-        waiting: Tensor | None,
-        filler: int,
-    ) -> None:
-        """Fill one position of every beam. log_probs [B * k, choices]; forced and waiting [B * k]."""
-        forced_cost = log_probs.gather(1, forced.clamp(min=0)[:, None])
-        if waiting is not None:
-            forced, forced_cost = (
-                forced.masked_fill(waiting, filler),
-                forced_cost.masked_fill(waiting[:, None], 0),
-            )
-        allowed = log_probs.clone()
+    def options(self, log_probs: Tensor, rows: Tensor, forced: Tensor, banned: list[int]) -> _Options:
+        """The ways on for some rows. log_probs [rows, choices] are used up; forced is [B * k]."""
+        forced = forced[rows, None]
+        forced_cost = log_probs.gather(1, forced.clamp(min=0))
         for token in banned:
-            allowed[:, token] = -math.inf
-
+            log_probs[:, token] = -math.inf
         if self.sample:
-            spread = allowed.softmax(-1).cumsum(-1)
-            draw = (1 - torch.rand_like(spread[:, :1])) * spread[:, -1:]
-            tokens = torch.searchsorted(spread, draw)
-            costs = allowed.gather(1, tokens)
+            spread = log_probs.softmax(-1).cumsum(-1)
+            draw = 1 - torch.rand(len(self.tokens), 1, device=rows.device)[rows]
+            tokens = torch.searchsorted(spread, draw * spread[:, -1:])
+            costs = log_probs.gather(1, tokens)
         else:
-            costs, tokens = allowed.topk(min(self.beams, allowed.shape[1]))  # [B * k, options]
-        # A forced beam has one way on, not several copies of it.
-        only_first = torch.arange(tokens.shape[1], device=tokens.device) == 0
-        is_forced = (forced != FREE)[:, None]
-        costs = torch.where(is_forced, forced_cost.where(only_first, -math.inf), costs)
-        tokens = torch.where(is_forced, forced[:, None], tokens)
+            costs, tokens = log_probs.topk(min(self.beams, log_probs.shape[1]))
+        is_free = forced == FREE
+        return costs.where(is_free, _one_way(forced_cost, costs.shape[1])), tokens.where(is_free, forced)
 
+    def extend(
+        self, position: tuple[int, int], rows: Tensor, options: _Options, waiting: Tensor, filler: int
+    ) -> None:
+        """Fill one position of every beam. Those that are `waiting` [B * k] take `filler`, for nothing."""
+        idle = _one_way(self.scores.new_zeros(len(waiting), 1), options[0].shape[1])
+        costs = idle.where(waiting[:, None], idle.index_copy(0, rows, options[0]))
+        tokens = (
+            rows.new_zeros(idle.shape).index_copy(0, rows, options[1]).masked_fill(waiting[:, None], filler)
+        )
         totals = (self.scores.view(-1, 1) + costs).view(len(self.scores), -1)
         self.scores, chosen = totals.topk(self.beams)
         if self.beams > 1:
             parents = (self.first_beam + chosen // tokens.shape[1]).flatten()
             self.tokens = self.tokens[parents]
-            self.state = {name: value[parents] for name, value in self.state.items()}
+            self.state = {name: value.index_select(0, parents) for name, value in self.state.items()}
         self.tokens[:, position[0], position[1]] = tokens.view(len(totals), -1).gather(1, chosen).flatten()
+
+
+def _one_way(cost: Tensor, options: int) -> Tensor:
+    """cost [N, 1] -> [N, options]. A beam with no choice has one way on, not several copies of it."""
+    return torch.nn.functional.pad(cost, (0, options - 1), value=-math.inf)
+
+
+def photos_at_once(beams: int) -> int:
+    return max(1, batch_size(512, 4096) // beams)
 
 
 @torch.no_grad()
 def caption_all(
-    model: Captioner, maps: Rows, beams: int = 1, sample: bool = False, proper: bool = False
+    model: Captioner, maps: Rows | Tensor, beams: int = 1, sample: bool = False, proper: bool = False
 ) -> Captions:
     """A caption for every photo, on the CPU. The same call gives the same samples."""
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        memories = (model.attention.remember(maps[index]) for index in maps.batches(max(1, 256 // beams)))
-        parts = [decode(model, memory, beams, sample, proper=proper)[0] for memory in memories]
-    return Captions.join(parts).to(torch.device("cpu"))
+    with repeatable() if sample else nullcontext():
+        batches = (maps[index] for index in torch.arange(len(maps)).split(photos_at_once(beams)))
+        memories = map(model.attention.remember, batches)
+        parts = [
+            decode(model, memory, beams, sample, proper=proper)[0].to(torch.device("cpu"))
+            for memory in memories
+        ]
+    return Captions.join(parts)

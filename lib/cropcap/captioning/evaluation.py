@@ -43,7 +43,7 @@ def score_captions(captions: Sequence[Words], references: Sequence[Sequence[Word
 
 
 def write_captions(
-    model: Captioner, maps: Rows, beams: int = 1, sample: bool = False, proper: bool = False
+    model: Captioner, maps: Rows | Tensor, beams: int = 1, sample: bool = False, proper: bool = False
 ) -> list[Phrases]:
     return model.vocabulary.decode(caption_all(model, maps, beams, sample, proper))
 

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from cropcap.captioning.hierarchical import State
-from cropcap.captioning.layers import Attention, DeepOutput, Memory
+from cropcap.captioning.layers import Attention, DeepOutput, Memory, State
 from cropcap.captioning.phrases import Phrase, Phrases
 from cropcap.captioning.vocabulary import PAD, START, STOP, Captions, Vocabulary
 from cropcap.devices import can_stop_early
@@ -40,13 +39,15 @@ class ShowAttendTell(nn.Module):
     def next_label(self, state: State) -> tuple[Tensor, State]:
         """The one phrase always has the first label."""
         certain = (torch.arange(STOP + 1, device=state["h"].device) == 0).float().log()
-        return certain.expand(len(state["h"]), -1), state
+        return certain.repeat(len(state["h"]), 1), {}
 
     def open_phrase(self, memory: Memory, state: State, labels: Tensor) -> State:
         return state
 
-    def next_word(self, memory: Memory, state: State, previous: Tensor) -> tuple[Tensor, State]:
-        features, _, state = self._step(memory, state, previous)
+    def next_word(
+        self, memory: Memory, state: State, previous: Tensor, photos: Tensor
+    ) -> tuple[Tensor, State]:
+        features, _, state = self._step(Memory(*(part[photos] for part in memory)), state, previous)
         return self.output(features).log_softmax(-1), state
 
     def close_phrase(self, state: State, words: Tensor) -> State:

@@ -5,13 +5,20 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cropcap.captioning.layers import Attention, DeepOutput, Memory, mean_pooled, three_layers
+from cropcap.captioning.layers import (
+    Attention,
+    DeepOutput,
+    Memory,
+    State,
+    mean_pooled,
+    rows_of,
+    three_layers,
+    with_rows,
+)
 from cropcap.captioning.phrases import chunk
 from cropcap.captioning.vocabulary import PAD, START, STOP, Captions, Vocabulary
-from cropcap.devices import can_stop_early, rows_worth_computing
+from cropcap.devices import rows_worth_computing
 from cropcap.settings import CaptionerSettings
-
-State = dict[str, Tensor]  # each [B * k, width], for k captions or beams per photo
 
 
 class Choices(NamedTuple):
@@ -49,25 +56,27 @@ class PhraseCaptioner(nn.Module):
         return {"h": empty, "cell": empty, "label": empty, "context": context, "code": empty}
 
     def next_label(self, state: State) -> tuple[Tensor, State]:
-        """h_t = LSTM(h_{t-1}, l_{t-1}, c_{t-1}, e_{t-1}), and the log-probabilities of l_t."""
-        inputs = torch.cat([state["label"], state["context"], state["code"]], -1)
-        h, cell = self.phrase_rnn(inputs, (state["h"], state["cell"]))
-        return self.label_head(h).float().log_softmax(-1), state | {"h": h, "cell": cell}
+        """The log-probabilities of l_t."""
+        stepped = self._step_phrases(state)
+        return self.label_head(stepped["h"]).float().log_softmax(-1), stepped
 
     def attend(self, memory: Memory, state: State, labels: Tensor) -> State:
         """c_t = attention(h_t, l_t, a): the label decides where to look."""
         label = self.label_vectors(labels)
         query = torch.cat([state["h"], label * self.settings.label_attention], -1)
         context, weights = self.attention(memory, query)
-        return state | {"label": label, "context": context, "weights": weights}
+        return {"label": label, "context": context, "weights": weights}
 
     def open_phrase(self, memory: Memory, state: State, labels: Tensor) -> State:
-        state = self.attend(memory, state, labels)
+        state = state | self.attend(memory, state, labels)
         return state | self._start_words(state)
 
-    def next_word(self, memory: Memory, state: State, previous: Tensor) -> tuple[Tensor, State]:
-        features, state = self._step_words(state, previous)
-        return self.output(features).log_softmax(-1), state
+    def next_word(
+        self, memory: Memory, state: State, previous: Tensor, photos: Tensor
+    ) -> tuple[Tensor, State]:
+        """`photos` has each row's place in `memory`. As in `next_label`, only new state is returned."""
+        features, stepped = self._step_words(state, previous)
+        return self.output(features).log_softmax(-1), stepped
 
     def close_phrase(self, state: State, words: Tensor) -> State:
         """e_t = MLP(mean of the phrase's word vectors)."""
@@ -101,30 +110,32 @@ class PhraseCaptioner(nn.Module):
 
         Then what `_follow_words` returns.
         """
-        state, codes = self.begin(memory, len(captions) // len(memory.regions)), self._code(captions.words)
-        states = []
-        for place, labels in enumerate(captions.labels.unbind(1)):
-            log_probs, state = self.next_label(state)
-            state = self.attend(memory, state, labels) | {"code": codes[:, place]}
-            states.append(state | {"log_probs": log_probs})
-            if can_stop_early(labels == STOP):
+        state = self.begin(memory, len(captions) // len(memory.regions))
+        is_first = torch.arange(captions.labels.shape[1], device=captions.labels.device) == 0
+        decided = captions.has_phrase.roll(1, 1) | is_first
+        codes, states = self._code(captions.words).unbind(1), []
+        for labels, is_decided, code in zip(captions.labels.T, decided.T, codes, strict=True):
+            if not len(rows := rows_worth_computing(is_decided)):
                 break
-        names = ("h", "label", "context", "log_probs", "weights")
-        phrases = {name: torch.stack([s[name] for s in states], 1) for name in names}
-        log_probs, weights = phrases.pop("log_probs"), phrases.pop("weights")
-        is_first = torch.arange(len(states), device=weights.device) == 0
-        decided = captions.has_phrase.roll(1, 1)[:, : len(states)] | is_first
+            state = with_rows(state, rows, self._step_phrases(rows_of(state, rows)))
+            attended = self.attend(memory, state, labels)
+            states.append(attended | {"h": state["h"]})
+            state |= {"label": attended["label"], "context": attended["context"], "code": code}
+        phrases = {name: torch.stack([s[name] for s in states], 1) for name in states[0]}
+        log_probs, weights = self.label_head(phrases["h"]).float().log_softmax(-1), phrases.pop("weights")
         # Given the phrase RNN's states, the word RNN runs on every phrase at once.
         words = captions.words[:, : len(states)].flatten(0, 1)
-        return (
-            log_probs,
-            decided,
-            weights,
-            self._follow_words({n: v.flatten(0, 1) for n, v in phrases.items()}, words),
-        )
+        followed = self._follow_words({name: value.flatten(0, 1) for name, value in phrases.items()}, words)
+        return log_probs, decided[:, : len(states)], weights, followed
 
     def _code(self, words: Tensor) -> Tensor:
         return self.phrase_code(mean_pooled(self.word_vectors, words))
+
+    def _step_phrases(self, state: State) -> State:
+        """h_t = LSTM(h_{t-1}, l_{t-1}, c_{t-1}, e_{t-1})."""
+        inputs = torch.cat([state["label"], state["context"], state["code"]], -1)
+        h, cell = self.phrase_rnn(inputs, (state["h"], state["cell"]))
+        return {"h": h, "cell": cell}
 
     def _start_words(self, state: State) -> State:
         """h_{t,0} = MLP(h_t, l_t, c_t)."""
@@ -135,19 +146,19 @@ class PhraseCaptioner(nn.Module):
         """h_{t,i} = LSTM(h_{t,i-1}, c_t, w_{t,i}), and the deep output's input."""
         inputs = torch.cat([state["context"], self.dropout(self.word_vectors(previous))], -1)
         h, cell = self.word_rnn(inputs, (state["word h"], state["word cell"]))
-        return torch.cat([h, inputs], -1), state | {"word h": h, "word cell": cell}
+        return torch.cat([h, inputs], -1), {"word h": h, "word cell": cell}
 
     def _follow_words(self, phrases: State, words: Tensor) -> list[Tensor]:
         """words [M, W + 1] -> for each word: its phrase's row, the deep output's input, and the word."""
         rows = rows_worth_computing(words[:, 0] != PAD)
-        state = self._start_words({name: value[rows] for name, value in phrases.items()})
+        state = self._start_words(rows_of(phrases, rows))
         previous, steps = torch.full_like(rows, START), []
         for column in words.unbind(1):
             alive = rows_worth_computing(column[rows] != PAD)
             if not len(alive):
                 break
-            rows, state = rows[alive], {name: value[alive] for name, value in state.items()}
-            features, state = self._step_words(state, previous[alive])
-            previous = column[rows]
+            rows, state = rows[alive], rows_of(state, alive)
+            features, stepped = self._step_words(state, previous[alive])
+            previous, state = column[rows], state | stepped
             steps.append((rows, features, previous))
         return [torch.cat(parts) for parts in zip(*steps, strict=True)]

@@ -17,6 +17,23 @@ class Memory(NamedTuple):
     keys: Tensor  # [B, L, width / 2]
 
 
+State = dict[str, Tensor]  # each [B * k, width], for k captions or beams per photo
+
+
+def rows_of(state: State, rows: Tensor) -> State:
+    """`rows` are in order, so as many as there are means all of them."""
+    return {
+        n: value if len(rows) == len(value) else value.index_select(0, rows) for n, value in state.items()
+    }
+
+
+def with_rows(state: State, rows: Tensor, changed: State) -> State:
+    return state | {
+        name: new if len(rows) == len(state[name]) else state[name].index_copy(0, rows, new.to(state[name]))
+        for name, new in changed.items()
+    }
+
+
 def three_layers(inputs: int, width: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:
     """The paper's three-layer MLP."""
     first, second = nn.Linear(inputs, width), nn.Linear(width, width)
@@ -75,5 +92,7 @@ class DeepOutput(nn.Module):
     def log_probs(self, features: Tensor, targets: Tensor) -> Tensor:
         """[N]: the log-probability of each target word, and 0 for padding."""
         rows = rows_worth_computing(targets != PAD)
-        losses = cross_entropy(self(features[rows]), targets[rows], ignore_index=PAD, reduction="none")
+        losses = cross_entropy(
+            self(features.index_select(0, rows)), targets[rows], ignore_index=PAD, reduction="none"
+        )
         return losses.new_zeros(len(targets)).index_copy(0, rows, -losses)

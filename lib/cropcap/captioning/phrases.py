@@ -6,9 +6,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from textblob._text import find_chunks, find_tags
-from textblob.en import lexicon
-
 CHUNKER = "textblob 0.20.1"
 LABELS = ("NP", "VP", "PP", "CP")
 
@@ -37,6 +34,9 @@ def tokenize(text: str) -> tuple[str, ...]:
 @lru_cache(maxsize=2**16)
 def tag(words: tuple[str, ...]) -> tuple[str, ...]:
     """Penn Treebank parts of speech."""
+    from textblob._text import find_tags  # slow to import, and writing a caption does not need it
+    from textblob.en import lexicon
+
     tags = [part for _, part in find_tags(words, lexicon=lexicon, context=lexicon.context)]
     singular = False  # inside a noun phrase that began with "a"
     for i, word in enumerate(words):
@@ -57,6 +57,8 @@ def tag(words: tuple[str, ...]) -> tuple[str, ...]:
 
 def chunk(words: Sequence[str]) -> Phrases:
     """As in the paper, a noun phrase joins the chunk before it unless that is a noun phrase too."""
+    from textblob._text import find_chunks
+
     tags = tag(tuple(words))
     phrases: list[tuple[str, list[str]]] = []
     has_noun = False

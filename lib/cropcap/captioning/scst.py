@@ -13,7 +13,7 @@ from cropcap.captioning.likelihood import encode_for
 from cropcap.captioning.metrics import CiderD, bleu_counts, weighted_bleu, with_end
 from cropcap.captioning.vocabulary import Captions, Vocabulary
 from cropcap.data.cache import Rows
-from cropcap.devices import pick_device
+from cropcap.devices import pick_device, sent_to
 from cropcap.settings import ScstSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 
@@ -37,35 +37,37 @@ def lessons_from(references: Sequence[Sequence[Words]]) -> list[Lesson]:
 
 def sentence_reward(vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> Reward:
     """r = beta * sum of lambda_n * BLEU_n, the same for every phrase of a caption."""
-    return _reward(
-        lambda *pair: weighted_bleu(bleu_counts(*pair).float()), _references(vocabulary, lessons), lessons
-    )
+    references, rows = _references(vocabulary, lessons)
+    return _reward(lambda *pair: weighted_bleu(bleu_counts(*pair).float()), references, rows, lessons)
 
 
 def cider_reward(vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> Reward:
     """r = beta * CIDEr-D. An n-gram's rarity is counted over the lessons' photos."""
-    references = _references(vocabulary, lessons)
+    references, rows = _references(vocabulary, lessons)
     one_for_each_photo = list({lesson.photo: row for row, lesson in enumerate(lessons)}.values())
-    return _reward(CiderD(references[one_for_each_photo]), references, lessons)
+    return _reward(CiderD(references[rows[one_for_each_photo]]), references, rows, lessons)
 
 
 SENTENCE_REWARDS = {"bleu": sentence_reward, "cider": cider_reward}
 
 
-def _references(vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> Tensor:
-    groups = [lesson.references for lesson in lessons]
+def _references(vocabulary: Vocabulary, lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
+    """The different groups of references [G, R, L], and each lesson's row among them."""
+    groups: dict[tuple[Words, ...], int] = {}
+    rows = [groups.setdefault(tuple(map(tuple, lesson.references)), len(groups)) for lesson in lessons]
     # Rare words get numbers of their own here, so that writing the unknown token matches nothing.
     vocabulary = vocabulary.extended(words for group in groups for words in group)
-    return with_end(vocabulary.encode_sentences(groups)).to(pick_device())
+    references = with_end(vocabulary.encode_sentences(list(groups)))
+    return references.to(pick_device()), torch.tensor(rows, device=pick_device())
 
 
 def _reward(
-    metric: Callable[[Tensor, Tensor], Tensor], references: Tensor, lessons: Sequence[Lesson]
+    metric: Callable[[Tensor, Tensor], Tensor], references: Tensor, rows: Tensor, lessons: Sequence[Lesson]
 ) -> Reward:
     quality = torch.tensor([lesson.quality for lesson in lessons], device=pick_device())
 
     def reward(index: Tensor, captions: Captions) -> Tensor:
-        scores = metric(with_end(captions.sentences()), references[index])
+        scores = metric(with_end(captions.sentences()), references[rows[index]])
         return (quality[index] * scores)[:, None].expand_as(captions.labels)
 
     return reward
@@ -108,7 +110,7 @@ def train_scst(
             return {"loss": -model(memory, guide)[0].sum(1).mean()}
         free = step.number // settings.anneal_steps if settings.anneal_steps else model.max_phrases
         guided = guided_places(guide, free)
-        index = index.to(guided.device, non_blocking=True)
+        index = sent_to(guided.device, index)
         rows = torch.arange(len(index) * settings.samples, device=index.device) // settings.samples
         repeated, guided = Memory(*(part.detach()[rows] for part in memory)), guided[rows]
         sample, _ = decode(model, repeated, sample=True, prefix=(guide[rows], guided))

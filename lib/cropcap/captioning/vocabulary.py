@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cropcap.captioning.phrases import LABELS, Phrase, Phrases
+from cropcap.devices import sent_to
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 PAD, START, END, UNKNOWN = range(len(SPECIALS))  # START and END open and close each phrase
@@ -23,7 +24,7 @@ class Captions:
         return len(self.labels)
 
     def __getitem__(self, index: Tensor) -> "Captions":
-        index = index.to(self.labels.device, non_blocking=True)
+        index = sent_to(self.labels.device, index)
         return Captions(self.labels[index], self.words[index])
 
     def to(self, device: torch.device) -> "Captions":

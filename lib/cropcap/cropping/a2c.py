@@ -10,7 +10,8 @@ from cropcap.cropping.environment import GRID
 from cropcap.cropping.episodes import Rewards, Rollout, State, first_state, judge, play, rewards_of, roll_out
 from cropcap.cropping.scorer import Score
 from cropcap.data.photos import Photo
-from cropcap.devices import pick_device
+from cropcap.devices import pick_device, sent_to
+from cropcap.processes import own_share
 from cropcap.settings import AgentSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 
@@ -62,7 +63,7 @@ class _Episodes(nn.Module):
     def restart_ended(self, next_photos: Tensor) -> State:
         """Ended episodes start again on a new photo, with the whole window and an empty memory."""
         kept = State(*(self.get_buffer(name) for name in State._fields))
-        self.photo = torch.where(kept.ended, next_photos.to(self.photo.device, non_blocking=True), self.photo)
+        self.photo = torch.where(kept.ended, sent_to(self.photo.device, next_photos), self.photo)
         fresh = first_state(len(self.photo), self.width, self.photo.device)
         ended = [kept.ended.view(-1, *[1] * (value.ndim - 1)) for value in kept]
         return State(*map(torch.where, ended, fresh, kept))
@@ -80,7 +81,7 @@ def train_agent(
     """`score` is given the same views as the agent. Pass `rewards_for` to train on a reward of your own."""
     views = agent.reader.views(train)
     aspects = torch.tensor([photo.aspect for photo in train], device=pick_device())
-    episodes = _Episodes(settings.train.batch, agent.width)
+    episodes = _Episodes(own_share(settings.train.batch), agent.width)
 
     def loss(step: Step) -> Logs:
         state = episodes.restart_ended(step.sample(len(train)))
@@ -107,4 +108,4 @@ def train_agent(
         _, rewards = judge(rollout, agent, score, validation, settings.reward, rewards_for)
         return rewards.sum(1).mean().item()
 
-    return fit(nn.ModuleList([agent, episodes]), loss, settings.train, job, validate)
+    return fit(agent, loss, settings.train, job, validate, carried=episodes)

@@ -8,7 +8,7 @@ from cropcap.cropping.boxes import WHOLE, placed
 from cropcap.cropping.pairs import photo_generator
 from cropcap.cropping.scorer import Scorer, score_windows
 from cropcap.data.photos import Photo
-from cropcap.devices import pick_device
+from cropcap.devices import pick_device, sent_to
 from cropcap.settings import DistilSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 
@@ -47,8 +47,9 @@ def distil(
 
     def loss(step: Step) -> Logs:
         index = step.sample(len(train))
-        scores = student(views[index], boxes[index])
-        return {"loss": mse_loss(scores - scores.mean(1, keepdim=True), targets[index])}
+        rows = sent_to(boxes.device, index)
+        scores = student(views[index], boxes[rows])
+        return {"loss": mse_loss(scores - scores.mean(1, keepdim=True), targets[rows])}
 
     def validate() -> float:
         scores = score_windows(student, validation, held_out_boxes)

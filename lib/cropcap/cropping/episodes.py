@@ -11,7 +11,7 @@ from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import GRID, STOP, badly_shaped, move, reward, whole_windows
 from cropcap.cropping.scorer import Score, score_views
 from cropcap.data.photos import Photo
-from cropcap.devices import can_stop_early
+from cropcap.devices import batch_size, can_stop_early, repeatable
 from cropcap.settings import AgentSettings, RewardSettings
 
 Policy = Literal["greedy", "sampled", "random"]
@@ -105,9 +105,8 @@ def play(
 ) -> Rollout:
     """An episode per photo, on the CPU and padded to `max_steps`. The same call gives the same episodes."""
     views, parts = agent.reader.views(photos), []
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        for index in views.batches(128):
+    with repeatable():
+        for index in views.batches(batch_size(128, 512)):
             rollout = whole_episodes(agent, views[index], settings.max_steps, policy)
             parts.append(_padded(rollout, settings.max_steps))
     return Rollout(*(torch.cat(column).cpu() for column in zip(*parts, strict=True)))

@@ -1,18 +1,22 @@
 """Training the forecaster on people's crops and on their votes between crops."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from cropcap.cropping.boxes import WHOLE, mirrored
 from cropcap.cropping.evaluation import aspects_of, true_boxes
 from cropcap.cropping.forecast import Forecast, Forecaster
-from cropcap.data.cache import Rows
+from cropcap.data.cache import Rows, cached_rows
 from cropcap.data.examples import Cropped, Vote, photos_of
 from cropcap.data.features import feature_maps
-from cropcap.devices import pick_device
+from cropcap.data.photos import Photo
+from cropcap.devices import pick_device, sent_to
+from cropcap.fingerprints import code_fingerprint
+from cropcap.processes import on_main
 from cropcap.training import Curve, Job, Logs, Step, fit
 
 VOTERS = 5
@@ -45,8 +49,8 @@ def vote_tensors(examples: Sequence[Cropped]) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def fit_components(layer: nn.Linear, maps: Rows) -> None:
-    """Set the layer to standardise the channels and keep their principal components."""
+def principal_components(maps: Rows, count: int) -> dict[str, Tensor]:
+    """The weights of a linear layer that standardises the channels and keeps their main components."""
     cells = (
         maps[torch.arange(0, len(maps), max(1, len(maps) // PHOTOS_FOR_COMPONENTS))]
         .flatten(0, 2)
@@ -56,26 +60,39 @@ def fit_components(layer: nn.Linear, maps: Rows) -> None:
     deviation, mean = torch.std_mean(cells, 0)
     deviation = deviation.clamp(min=1e-3)
     variances, axes = torch.linalg.eigh(((cells - mean) / deviation).T.cov())
-    kept = slice(-layer.out_features, None)
+    kept = slice(-count, None)
     weight = axes[:, kept].T / deviation / variances[kept].mean().sqrt()
-    layer.weight.copy_(weight)
-    layer.bias.copy_(-weight @ mean)
+    return {"weight": weight, "bias": -weight @ mean}
+
+
+def _reduced_maps(model: Forecaster, photos: list[Photo]) -> Rows:
+    """The components stay fixed, so they are taken once for each photo."""
+    spec = model.settings.backbone
+
+    def compute(some: list[Photo]) -> Tensor:
+        return model.components(feature_maps(some, spec)[torch.arange(len(some))].float())
+
+    recipe = [model.components.state_dict(), spec, code_fingerprint(feature_maps)]
+    return cached_rows("components", recipe, photos, compute, batch=32)
 
 
 def train_forecaster(model: Forecaster, examples: Sequence[Cropped], job: Job) -> Curve:
     """Each head takes its own share of every batch. The schedule is fixed, so no photo is held back."""
     settings, device = model.settings, pick_device()
     maps = feature_maps(photos_of(examples), settings.backbone)
-    fit_components(model.components, maps)
-    reduced = torch.cat([model.components(maps[index].float()) for index in maps.batches(32)])
+    # Machines may differ on the sign of a component, so one of them decides.
+    model.components.load_state_dict(on_main(lambda: principal_components(maps, settings.components)))
+    reduced = _reduced_maps(model, photos_of(examples))
     truth, aspects = true_boxes(examples).to(device), aspects_of(examples).to(device)
     pairs, margins = (tensor.to(device) for tensor in vote_tensors(examples))
 
     def loss(step: Step) -> Logs:
-        shares = step.sample(len(examples)).to(device, non_blocking=True).chunk(settings.heads)
+        # Where a process has fewer photos than heads, each head still needs one.
+        shares = cycle(step.sample(len(examples)).chunk(settings.heads))
         crops, votes = [], []
         for head, sharpness, index in zip(model.heads, model.vote_sharpness, shares, strict=False):
-            seen, box, pair = reduced[index], truth[index], pairs[index]
+            seen, index = reduced[index], sent_to(device, index)
+            box, pair = truth[index], pairs[index]
             if step.number % 2:
                 seen, box, pair = seen.flip(2), mirrored(box), mirrored(pair)
             forecast = head(seen, aspects[index])

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import roi_align
 
 from cropcap.backbones import Backbone
 from cropcap.cropping.boxes import sides
@@ -52,6 +51,8 @@ class PixelReader(Reader):
 
     def backbone_features(self, pixels: Tensor, boxes: Tensor) -> Tensor:
         """pixels [B, 3, S, S], boxes [B, K, 4] -> [B, K, bins * bins * channels]."""
+        from torchvision.ops import roi_align  # slow to import
+
         with full_precision(pixels.device):
             crops = roi_align(pixels, list(boxes * pixels.shape[-1]), self.spec.size, 1.0, 2, aligned=True)
         return pool_maps(self.backbone(crops), self.bins).view(*boxes.shape[:2], -1)

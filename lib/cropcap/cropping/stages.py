@@ -6,16 +6,16 @@ import torch
 
 from cropcap.cropping.a2c import train_agent
 from cropcap.cropping.agent import Agent
-from cropcap.cropping.distil import distil
+from cropcap.cropping.distil import distil, random_windows
 from cropcap.cropping.readers import MapReader, PixelReader
-from cropcap.cropping.scorer import Scorer
+from cropcap.cropping.scorer import Score, Scorer, score_views
 from cropcap.cropping.vfn import train_vfn
 from cropcap.data.examples import photos_of
 from cropcap.data.features import feature_maps
 from cropcap.data.photos import Photo
 from cropcap.data.sources import cropped_photos, finished_photos
 from cropcap.devices import pick_device
-from cropcap.fingerprints import seed_from
+from cropcap.fingerprints import fingerprint, seed_from
 from cropcap.runs import Run, Trained
 from cropcap.settings import AgentSettings
 
@@ -101,4 +101,19 @@ def trained_agent(run: Run, variant: str = "a2rl") -> Trained[Agent]:
         upstream=[scorer],
         build=lambda: Agent(reader(run, settings.features), settings.width, settings.recurrent),
         train=lambda agent, job: train_agent(agent, scorer.model, train, validation, settings, job),
+    )
+
+
+def agent_rewarded_by(run: Run, score: Score, settings: AgentSettings) -> Trained[Agent]:
+    """An agent for a scorer of one's own. It is trained again when that gives sample windows other scores."""
+    (train, validation), spec = unlabelled_photos(run), run.profile.distil.backbone
+    samples = score_views(score, feature_maps(validation, spec), random_windows(validation, 64))
+    return run.load_or_train(
+        "own_reward",
+        notebook="02",
+        code=agent_rewarded_by,
+        settings={"own agent": settings, "backbone": spec, "scores": fingerprint(samples.float())},
+        data=[train, validation],
+        build=lambda: Agent(map_reader(run, settings.features), settings.width, settings.recurrent),
+        train=lambda agent, job: train_agent(agent, score, train, validation, settings, job),
     )

@@ -10,6 +10,7 @@ from cropcap.cropping.readers import PixelReader
 from cropcap.cropping.scorer import Scorer, score_windows
 from cropcap.data.cache import Rows
 from cropcap.data.photos import Photo
+from cropcap.devices import sent_to
 from cropcap.settings import VfnSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 
@@ -65,7 +66,7 @@ def _pair_scores(scorer: Scorer, photos: list[Photo]) -> Callable[[Tensor], Tens
             pixels, boxes = augment(pixels), mine_windows(aspects[index])
         else:
             boxes = fixed_windows([photos[i] for i in index.tolist()], MINING_SEED)
-        return scorer.head(reader(pixels, boxes.to(pixels.device, non_blocking=True)))
+        return scorer.head(reader(pixels, sent_to(pixels.device, boxes)))
 
     return score
 

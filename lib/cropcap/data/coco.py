@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pycocotools.coco import COCO
-
 from cropcap.data.examples import Captioned, Dataset, captioned, gather, split_by_name
 from cropcap.data.folders import Download
 from cropcap.errors import CropcapError
@@ -72,7 +70,9 @@ def export_results(path: Path, examples: Sequence[Captioned], captions: Sequence
         raise CropcapError(f"{path}: some photos share an image id.")
 
 
-def _index(annotations: dict[str, Any]) -> COCO:
+def _index(annotations: dict[str, Any]) -> Any:
+    from pycocotools.coco import COCO  # the GPU checks run without it
+
     coco = COCO()
     coco.dataset = annotations
     with contextlib.redirect_stdout(io.StringIO()):  # it prints timings
@@ -82,7 +82,7 @@ def _index(annotations: dict[str, Any]) -> COCO:
 
 def _read_annotations(path: Path) -> list[_Entry]:
     with reading(path, "COCO caption annotations") as text:
-        coco: Any = _index(json.loads(text))
+        coco = _index(json.loads(text))
         return [
             _Entry(image["id"], image["file_name"], [note["caption"] for note in coco.imgToAnns[image["id"]]])
             for image in coco.dataset["images"]

@@ -8,7 +8,7 @@ from torch import Tensor
 from cropcap.backbones import Backbone
 from cropcap.data.cache import Rows, cached_rows
 from cropcap.data.photos import Photo, load_pixels, to_unit_range
-from cropcap.devices import mixed_precision, pick_device
+from cropcap.devices import batch_size, mixed_precision, pick_device
 from cropcap.fingerprints import code_fingerprint
 from cropcap.pooling import pool_maps
 from cropcap.settings import BackboneSpec
@@ -34,7 +34,7 @@ def feature_maps(photos: Sequence[Photo], spec: BackboneSpec, grid: int | None =
         recipe,
         photos,
         lambda some: compute_maps(load_pixels(some, spec.size), spec, grid),
-        batch=4,
+        batch=batch_size(4, 64),
     )
 
 

@@ -3,19 +3,21 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pillow_heif
 import torch
 from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
 from cropcap.errors import CropcapError
 
-pillow_heif.register_heif_opener(thumbnails=False)
+with suppress(ModuleNotFoundError):  # the GPU checks run without it
+    import pillow_heif
+
+    pillow_heif.register_heif_opener(thumbnails=False)
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif"}
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF")

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from cropcap.captioning.phrases import Phrases, tokenize, words_of
 from cropcap.captioning.vocabulary import Vocabulary
-from cropcap.devices import pick_device
+from cropcap.devices import pick_device, sent_to
 from cropcap.feedback.lexicon import DENIALS, is_content, stem
 from cropcap.feedback.matcher import Matcher
 from cropcap.feedback.network import CLASSES, CORRECT, NOT_RELEVANT, WRONG, FeedbackNetwork, Remark
@@ -63,7 +63,7 @@ def _logits_of(network: Network, examples: Sequence[Labelled]) -> Callable[[Tens
     vocabulary = Vocabulary.count((words_of(example.caption) for example in examples), 1)
     captions = vocabulary.encode([example.caption for example in examples], places, longest).to(pick_device())
     judge = network.read([Remark(e.feedback, e.mistake_type) for e in examples], vocabulary)
-    return lambda index: judge(captions[index], index)
+    return lambda index: judge(captions[index], sent_to(pick_device(), index))
 
 
 def train_network(
@@ -79,7 +79,7 @@ def train_network(
     classes = torch.tensor(rows, device=pick_device())
 
     def loss(step: Step) -> Logs:
-        index = step.sample(len(train))
+        index = sent_to(classes.device, step.sample(len(train)))
         return {"loss": cross_entropy(logits_of(index).mT, classes[index], ignore_index=NO_PHRASE)}
 
     def validate() -> float:

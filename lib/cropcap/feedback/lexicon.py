@@ -1,8 +1,6 @@
 """What the simulated teacher knows about words: which agree, and which are rivals."""
 
-from functools import lru_cache
-
-from nltk.stem import PorterStemmer
+from functools import cache, lru_cache
 
 
 def _words(text: str) -> list[str]:
@@ -101,33 +99,46 @@ _CONSPICUOUS = (
     "slide swing trampoline pool snow water bridge stage hat umbrella sign hurdle ramp rope"
 )
 
-stem = lru_cache(maxsize=2**16)(PorterStemmer().stem)
-_CONCEPTS = {stem(word): _words(group)[0] for group in _SAME for word in _words(group)}
+
+@lru_cache(maxsize=2**16)
+def stem(word: str) -> str:
+    from nltk.stem import PorterStemmer  # slow to import
+
+    return PorterStemmer().stem(word)
 
 
 @lru_cache(maxsize=2**16)
 def concept(word: str) -> str:
     """One name for a word's forms and its near synonyms."""
-    return _CONCEPTS.get(stem(word), stem(word))
+    names = (_words(group)[0] for group in reversed(_SAME) if stem(word) in map(stem, _words(group)))
+    return next(names, stem(word))
 
 
-_NARROWER = {concept(word): {concept(other) for other in _words(text)} for word, text in _BROADER.items()}
-_KINDS = {concept(word): kind for kind, group in enumerate(_RIVALS) for word in _words(group)}
+@cache
+def _concepts(text: str) -> set[str]:
+    return set(map(concept, _words(text)))
+
+
+@cache
+def _narrower() -> dict[str, set[str]]:
+    return {concept(word): _concepts(text) for word, text in _BROADER.items()}
+
+
+@cache
+def _kinds() -> dict[str, int]:
+    return {name: kind for kind, group in enumerate(_RIVALS) for name in _concepts(group)}
 
 
 def is_content(word: str) -> bool:
     return word[0].isalnum() and not any(word in group for group in (_SMALL_WORDS, PLACE_WORDS, AUXILIARIES))
 
 
-_POSTURE_CONCEPTS, _CONSPICUOUS_CONCEPTS = (set(map(concept, _words(t))) for t in (_POSTURES, _CONSPICUOUS))
-
-
 def is_posture(verb: str) -> bool:
-    return concept(verb) in _POSTURE_CONCEPTS
+    return concept(verb) in _concepts(_POSTURES)
 
 
 def is_conspicuous(noun: str) -> bool:
-    return concept(noun) in _CONSPICUOUS_CONCEPTS
+    return concept(noun) in _concepts(_CONSPICUOUS)
 
 
 def is_plural(noun: str) -> bool:
@@ -137,9 +148,9 @@ def is_plural(noun: str) -> bool:
 def agree(a: str, b: str) -> bool:
     """Whether two words can describe the same thing."""
     a, b = concept(a), concept(b)
-    return a == b or b in _NARROWER.get(a, ()) or a in _NARROWER.get(b, ())
+    return a == b or b in _narrower().get(a, ()) or a in _narrower().get(b, ())
 
 
 def rivals(a: str, b: str) -> bool:
     """Whether one is the sort of thing that gets mistaken for the other."""
-    return _KINDS.get(concept(a), -1) == _KINDS.get(concept(b), -2) and not agree(a, b)
+    return _kinds().get(concept(a), -1) == _kinds().get(concept(b), -2) and not agree(a, b)

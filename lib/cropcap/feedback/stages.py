@@ -27,7 +27,6 @@ NETWORKS: dict[str, dict[str, Any]] = {  # how each differs from the profile's s
     "fbn_without_mistake_type": {"use_mistake_type": False},
     "fbn_without_feedback": {"use_feedback": False},
 }
-SCENE_SHIFTS = 10  # other scenes that each training caption is reviewed against
 ARMS = {
     "likelihood": "Likelihood alone",
     "likelihood_corrections": "Likelihood with corrections",
@@ -66,8 +65,9 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
     """
 
     def make() -> dict[str, list[Labelled]]:
-        model, photos = trained_captioner(run).model, captioned_photos(run).train
-        tenth, drawn = max(1, len(photos) // 10), run.profile.data.source == "scenes"
+        model, settings = trained_captioner(run).model, run.profile.fbn
+        photos = captioned_photos(run).train[: settings.photos]
+        tenth = max(1, len(photos) // 10)
         examples: dict[str, list[Labelled]] = {}
         parts: dict[Split, list[Captioned]] = {
             "validation": photos[:tenth],
@@ -78,8 +78,7 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
             maps, seed = caption_maps(run, part), run.profile.seed
             greedy, sampled = (write_captions(model, maps, sample=sample) for sample in (False, True))
             pairs = list(zip(greedy + sampled, 2 * part, strict=True))
-            # Captions of scenes are nearly all right. Given few mistakes, the FBN memorises them.
-            borrowed = (SCENE_SHIFTS if split == "train" else 1) if drawn else int(split == "train")
+            borrowed = settings.borrowed if split == "train" else settings.borrowed_held_out
             for shift in range(1, borrowed + 1):
                 pairs += zip(greedy, part[shift:], strict=False)
             examples[split] = label_phrases([review(*pair, seed) for pair in pairs])

@@ -19,6 +19,7 @@ from cropcap.captioning.rehearsal import Rehearsal
 from cropcap.captioning.scst import self_critical_loss
 from cropcap.captioning.vocabulary import UNKNOWN, Captions, Vocabulary
 from cropcap.data.cache import Rows
+from cropcap.devices import sent_to
 from cropcap.feedback.classifier import Network
 from cropcap.feedback.record import QUALITY, Record
 from cropcap.feedback.rewards import feedback_reward
@@ -96,7 +97,7 @@ def teach(
         }
         total = logs["corrections"] + settings.kl_weight / len(records) * logs["KL"]
         if reward:
-            index = index.to(held.device, non_blocking=True)
+            index = sent_to(held.device, index)
             sample, greedy = decode(model, memory, sample=True)[0], decode(model, memory)[0]
             with torch.no_grad():
                 rewards = reward(index, sample), reward(index, greedy)

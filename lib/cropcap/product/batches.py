@@ -18,7 +18,7 @@ from cropcap.product.shapes import Size
 from cropcap.settings import BackboneSpec
 
 DECODED_AT_ONCE = 32
-BATCH = 16  # every batch is padded to one size, so that a photo's arithmetic does not depend on its company
+BATCH = 16  # every batch is padded to one size, so that a photo's map does not depend on its company
 
 Answer = TypeVar("Answer")
 

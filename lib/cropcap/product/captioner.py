@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
 from PIL import Image
 
-from cropcap.captioning.decoding import decode
+from cropcap.captioning.evaluation import write_captions
 from cropcap.captioning.phrases import Phrases, sentence
 from cropcap.captioning.weights import open_captioner
 from cropcap.locations import SHIPPED_RUN
@@ -50,13 +49,12 @@ class Captioner:
         side = self.model.settings.backbone.size
         return (Result(*outcome) for outcome in in_batches(inputs, side, self._caption_batch))
 
-    @torch.no_grad()
     def _caption_batch(self, photos: list[Seen]) -> list[Caption]:
         settings = self.model.settings
-        memory = self.model.attention.remember(padded_maps(photos, settings.backbone, settings.grid))
+        maps = padded_maps(photos, settings.backbone, settings.grid)[: len(photos)]
         # Greedy: after self-critical training it validates better than beam search does.
-        written = self.model.vocabulary.decode(decode(self.model, memory, proper=True)[0])
+        written = write_captions(self.model, maps, proper=True)
         return [
             Caption(sentence(phrases), [(label, " ".join(words)) for label, words in phrases], phrases)
-            for phrases in written[: len(photos)]
+            for phrases in written
         ]

@@ -16,7 +16,6 @@ from cropcap.cropping.weights import available_methods, open_method
 from cropcap.errors import CropcapError
 from cropcap.locations import SHIPPED_RUN
 from cropcap.product.batches import BATCH, Seen, in_batches, padded_maps, see
-from cropcap.product.export import Original
 from cropcap.product.inputs import Input, PathLike, find_photos
 from cropcap.product.shapes import PixelBox, RatioLike, Shape, Size, SizeLike, shapes_for, to_pixels
 
@@ -35,6 +34,8 @@ class Crop:
 
     def save(self, target: PathLike, overwrite: bool = False, keep_gps: bool = False) -> None:
         """Cut the crop from the original file, in the format that `target`'s suffix names."""
+        from cropcap.product.export import Original  # finding crops does not need libvips
+
         if self.path is None:
             raise CropcapError("This crop has no file. Use ImageOps.exif_transpose(image).crop(crop.box).")
         Original(self.path, keep_gps).save(Path(target), self.box, self.output_size, overwrite)

@@ -8,23 +8,23 @@ from typing import NamedTuple
 import torch
 from PIL import Image
 
-from cropcap.captioning.decoding import decode
+from cropcap.captioning.evaluation import write_captions
 from cropcap.captioning.hierarchical import PhraseCaptioner
-from cropcap.captioning.phrases import Phrases, sentence
+from cropcap.captioning.phrases import sentence
 from cropcap.captioning.weights import STAGES, open_captioner, open_rehearsal
-from cropcap.checkpoints import learned_state, save_checkpoint
+from cropcap.checkpoints import learned_state
 from cropcap.errors import CropcapError
 from cropcap.feedback.outcomes import mistakes_remaining
 from cropcap.feedback.record import Record
 from cropcap.feedback.store import Store, one_for_each_photo
 from cropcap.feedback.teaching import is_teachable, schedule_for, teach, with_words_of
 from cropcap.feedback.weights import open_matcher
-from cropcap.fingerprints import fingerprint
+from cropcap.fingerprints import code_fingerprint, fingerprint
 from cropcap.locations import SHIPPED_RUN
 from cropcap.product.batches import padded_maps, see
 from cropcap.profiles import TEACH
 from cropcap.settings import TeachSettings
-from cropcap.stored import checkpoint_path
+from cropcap.stored import checkpoint_path, store_stage
 from cropcap.training import Job
 
 
@@ -43,10 +43,7 @@ def teach_from_store(
     """`run` is only read."""
     if any(checkpoint_path(out, stage).exists() for stage in STAGES):
         raise CropcapError(f"{out} has a captioner already, and it is left alone. Choose another --out.")
-    records = one_for_each_photo(filter(is_teachable, store.records()))
-    if not any(record.corrections for record in records):
-        raise CropcapError(f"{store.path} has no corrections yet. Give some with: cropcap feedback PHOTOS")
-    old, rehearsal = open_captioner(run), open_rehearsal(run)
+    records, old, rehearsal = _lessons_in(store), open_captioner(run), open_rehearsal(run)
     checkpoint_path(out, "").parent.mkdir(parents=True, exist_ok=True)  # fail now, not after training
     maps = torch.cat([_map_of(store, record, old) for record in records])
     model, network = with_words_of(old, records), open_matcher(run) if with_fbn else None
@@ -58,14 +55,33 @@ def teach_from_store(
         "vocabulary": model.vocabulary.words,
         "teach": asdict(settings),
     }
-    for stage, trained, extra in (
-        ("rehearsal", rehearsal, {}),
-        (STAGES[0], model, {"settings": described, "curve": curve}),
-    ):
-        tensors = learned_state(trained)
-        header = {"stage": stage, "recipe": {}, "weights": fingerprint(tensors)} | extra
-        save_checkpoint(checkpoint_path(out, stage), tensors, header)
+    store_stage(out, "rehearsal", rehearsal, {})
+    store_stage(out, STAGES[0], model, {"settings": described, "curve": curve})
+    return _changes(store, records, maps, old, model)
 
+
+def teach_once(store: Store, run: Path, settings: TeachSettings) -> tuple[Path, list[Change]]:
+    """Teach into a folder inside `run`, unless these answers have taught this captioner there already."""
+    records, old = _lessons_in(store), open_captioner(run)
+    out = run / f"taught-{fingerprint([records, learned_state(old), settings, code_fingerprint(teach)])[:8]}"
+    if not checkpoint_path(out, STAGES[0]).exists():
+        print(f"{out.name}: training (no checkpoint yet)")
+        return out, teach_from_store(store, out, run, settings)
+    maps = torch.cat([_map_of(store, record, old) for record in records])
+    return out, _changes(store, records, maps, old, open_captioner(out))
+
+
+def _lessons_in(store: Store) -> list[Record]:
+    records = one_for_each_photo(filter(is_teachable, store.records()))
+    if not any(record.corrections for record in records):
+        raise CropcapError(f"{store.path} has no corrections yet. Give some with: cropcap feedback PHOTOS")
+    return records
+
+
+def _changes(
+    store: Store, records: list[Record], maps: torch.Tensor, old: PhraseCaptioner, new: PhraseCaptioner
+) -> list[Change]:
+    written = (write_captions(model, maps, proper=True) for model in (old, new))
     names = {task.photo: task.name for task in store.tasks()}
     return [
         Change(
@@ -76,7 +92,7 @@ def teach_from_store(
             corrections=len(record.corrections),
             fixed=mistakes_remaining(record, after).count(False),
         )
-        for record, before, after in zip(records, _written(old, maps), _written(model, maps), strict=True)
+        for record, before, after in zip(records, *written, strict=True)
     ]
 
 
@@ -105,10 +121,3 @@ def _map_of(store: Store, record: Record, model: PhraseCaptioner) -> torch.Tenso
     except OSError as error:
         raise CropcapError(f"{store.path}: its copy of photo {record.photo} is damaged ({error}).") from error
     return padded_maps([seen], spec, model.settings.grid)[:1]
-
-
-@torch.no_grad()
-def _written(model: PhraseCaptioner, maps: torch.Tensor) -> list[Phrases]:
-    memories = (model.attention.remember(part) for part in maps.split(64))
-    batches = (decode(model, memory, proper=True)[0] for memory in memories)
-    return [caption for batch in batches for caption in model.vocabulary.decode(batch)]

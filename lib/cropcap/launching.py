@@ -1,0 +1,61 @@
+"""Starting a command's work in several processes: `--processes N` on this machine, or torchrun."""
+
+import logging
+import os
+import socket
+import tempfile
+from collections.abc import Callable
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+
+import torch
+from torch.multiprocessing import ProcessExitedException, ProcessRaisedException, spawn
+
+from cropcap.devices import pick_device
+from cropcap.errors import CropcapError
+from cropcap.processes import LAUNCH_VARIABLES, MEETING_POINT, leave, process_count, process_index
+
+
+def together(work: Callable[[], object], processes: int = 1) -> None:
+    """Do the work in that many processes, or in those that torchrun has started. One of them prints."""
+    if processes == 1:
+        with redirect_stdout(None) if process_index() else nullcontext():
+            work()
+        return
+    _check_room(processes)
+    logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        try:
+            spawn(
+                _process, (work, processes, max(1, torch.get_num_threads() // processes), folder), processes
+            )
+        except (ProcessExitedException, ProcessRaisedException) as error:
+            # When one process fails the others lose their connection, so its own message comes first.
+            causes = [path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.error"))]
+            raise CropcapError(causes[0] if causes else f"Training stopped: {error}") from error
+
+
+def _check_room(processes: int) -> None:
+    if process_count() > 1:
+        raise CropcapError("torchrun has started the processes already. Leave out --processes.")
+    if pick_device().type != "cpu" and processes > (cards := torch.accelerator.device_count()):
+        raise CropcapError(
+            f"Each of {processes} processes needs a GPU, and this machine has {cards}. "
+            "Use fewer, or set CROPCAP_DEVICE=cpu."
+        )
+
+
+def _process(index: int, work: Callable[[], object], processes: int, threads: int, folder: Path) -> None:
+    os.environ.update(zip(LAUNCH_VARIABLES, map(str, (index, processes) * 2), strict=True))
+    # They meet through a file and talk over the loopback interface, so no port is open to the network.
+    loopback = socket.if_indextoname(1)
+    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback, OMP_NUM_THREADS=str(threads))
+    os.environ[MEETING_POINT] = f"file://{folder / 'meeting'}"
+    torch.set_num_threads(threads)
+    try:
+        together(work)
+    except (CropcapError, OSError) as error:
+        (folder / f"{index}.error").write_text(str(error), encoding="utf-8")
+        raise
+    leave()
