@@ -1,31 +1,38 @@
 """Captioning: batched rewards and beams against one at a time, and the two captioners' training."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from importlib.util import find_spec
+from itertools import count
+from typing import Any
 
 import numpy as np
 import torch
 from croppers import backbone_alone
-from pycocoevalcap.bleu.bleu_scorer import BleuScorer
-from pycocoevalcap.cider.cider import Cider
+from inputs import Inputs
 from timing import Race
+from torch import Tensor
 
 from cropcap import Captioner
-from cropcap.captioning.decoding import decode
+from cropcap.captioning.decoding import decode, photos_at_once
+from cropcap.captioning.evaluation import Words, write_captions
 from cropcap.captioning.flat import ShowAttendTell
 from cropcap.captioning.hierarchical import PhraseCaptioner
-from cropcap.captioning.likelihood import encode_for
+from cropcap.captioning.likelihood import train_likelihood
 from cropcap.captioning.metrics import CiderD, bleu, bleu_counts
-from cropcap.captioning.phrases import words_of
+from cropcap.captioning.phrases import Phrases, words_of
+from cropcap.captioning.vocabulary import Vocabulary
 from cropcap.captioning.weights import open_rehearsal
-from cropcap.devices import mixed_precision, pick_device
+from cropcap.devices import pick_device
+from cropcap.settings import Schedule
+from cropcap.training import Job
 
-REWARD_BATCH, BEAM_PHOTOS, ONE_BY_ONE, TRAINING_PHOTOS = 100, 1000, 50, 24
+REWARD_BATCH, BEAM_PHOTOS, ONE_BY_ONE = 100, 1000, 50
+TRAINING = Schedule(steps=25, batch=24, lr=1e-3, checks=1)
 
 
-def races(small: list[Path]) -> Iterator[Race]:
+def races(inputs: Inputs) -> Iterator[Race]:
     """The text is the shipped captioner's own samples, on made-up feature maps."""
-    captioner, device = Captioner(), pick_device()
+    captioner, small = Captioner(inputs.run), inputs.small
     model, settings = captioner.model, captioner.model.settings
     yield Race(
         "`caption`, 1 MP JPEGs",
@@ -35,31 +42,29 @@ def races(small: list[Path]) -> Iterator[Race]:
         1 / 1.5,
         (len(small), len(small)),
     )
-
     torch.manual_seed(0)
     maps = open_rehearsal(captioner.run).sample(BEAM_PHOTOS, settings.grid)
-    with torch.no_grad():
-        memory = model.attention.remember(maps[:REWARD_BATCH].repeat_interleave(6, 0))
-    said = [words_of(caption) for caption in model.vocabulary.decode(decode(model, memory, sample=True)[0])]
-    groups = [
-        said[start : start + 6] for start in range(0, len(said), 6)
-    ]  # a candidate, then five references
-    tokens, texts = (
-        model.vocabulary.encode_sentences(groups).to(device),
-        [[" ".join(w) for w in g] for g in groups],
-    )
+    said = write_captions(model, maps[:REWARD_BATCH].repeat_interleave(6, 0), sample=True)
+    groups = [[words_of(caption) for caption in said[start : start + 6]] for start in range(0, len(said), 6)]
+    yield _rewards(model.vocabulary, groups)
+    yield _beam_search(model, maps)
+    yield _training(model, maps[:REWARD_BATCH], said, groups)
+
+
+def _rewards(vocabulary: Vocabulary, groups: list[list[Words]]) -> Race:
+    """Each group is a candidate, then five references."""
+    tokens = vocabulary.encode_sentences(groups).to(pick_device())
+    texts = [[" ".join(words) for words in group] for group in groups]
     candidates, references, cider = tokens[:, 0], tokens[:, 1:], CiderD(tokens[:, 1:])
 
     def batched() -> np.ndarray:
-        return (
-            torch.stack(
-                [bleu(bleu_counts(candidates, references).float())[:, 3], cider(candidates, references)]
-            )
-            .cpu()
-            .numpy()
-        )
+        scores = bleu(bleu_counts(candidates, references).float())[:, 3], cider(candidates, references)
+        return torch.stack(scores).cpu().numpy()
 
     def by_coco() -> np.ndarray:
+        from pycocoevalcap.bleu.bleu_scorer import BleuScorer
+        from pycocoevalcap.cider.cider import Cider
+
         scorer = BleuScorer(n=4)
         for group in texts:
             scorer += (group[0], group[1:])
@@ -68,46 +73,49 @@ def races(small: list[Path]) -> Iterator[Race]:
         )
         return np.stack([scorer.compute_score(option="closest")[1][3], ciders[1]])
 
-    np.testing.assert_allclose(batched(), by_coco(), atol=1e-3)
-    yield Race("BLEU and CIDEr-D of 100 captions", "pycocoevalcap", batched, by_coco, 10)
+    if installed := find_spec("pycocoevalcap"):
+        np.testing.assert_allclose(batched(), by_coco(), atol=1e-3)
+    return Race(
+        "BLEU and CIDEr-D of 100 captions", "pycocoevalcap", batched, by_coco if installed else None, 10
+    )
+
+
+def _beam_search(model: PhraseCaptioner, maps: Tensor) -> Race:
+    beams = model.settings.beams
 
     @torch.no_grad()
-    def search(photos: int, batch: int) -> torch.Tensor:
-        return torch.cat(
-            [
-                decode(model, model.attention.remember(part), settings.beams)[1]
-                for part in maps[:photos].split(batch)
-            ]
-        )
+    def search(photos: int, batch: int) -> Tensor:
+        memories = map(model.attention.remember, maps[:photos].split(batch))
+        return torch.cat([decode(model, memory, beams)[1] for memory in memories])
 
     torch.testing.assert_close(search(8, 8), search(8, 1), atol=1e-2, rtol=0)
-    yield Race(
+    return Race(
         "Beam search, a photo of 1,000",
         "one photo at a time",
-        lambda: search(BEAM_PHOTOS, 85),
+        lambda: search(BEAM_PHOTOS, photos_at_once(beams)),
         lambda: search(ONE_BY_ONE, 1),
         5,
         (BEAM_PHOTOS, ONE_BY_ONE),
     )
 
-    sentences = [words for group in groups[:TRAINING_PHOTOS] for words in group[1:]]
+
+def _training(shipped: PhraseCaptioner, maps: Any, said: list[Phrases], groups: list[list[Words]]) -> Race:
+    """The real trainer on the same batches, so on the same words. Each round has new batches."""
     phrased, flat = (
-        kind(model.vocabulary, model.channels, settings).to(device)
+        kind(shipped.vocabulary, shipped.channels, shipped.settings).to(pick_device())
         for kind in (PhraseCaptioner, ShowAttendTell)
     )
-    encoded = {learner: encode_for(learner, sentences) for learner in (phrased, flat)}
+    phrased.split = {words_of(caption): caption for caption in said}.__getitem__  # type: ignore[assignment]
+    seeds = {phrased: count(), flat: count()}
 
-    def steps(learner: PhraseCaptioner | ShowAttendTell) -> None:
-        for _ in range(5):
-            with mixed_precision(device):
-                log_probs = learner(learner.attention.remember(maps[:TRAINING_PHOTOS]), encoded[learner])[0]
-            log_probs.sum().backward()
+    def train(model: PhraseCaptioner | ShowAttendTell) -> None:
+        train_likelihood(model, maps, groups, TRAINING, Job(seed=next(seeds[model])))
 
-    yield Race(
-        "A phrase captioner step, 120 captions",
+    return Race(
+        "A phrase captioner update, 120 captions",
         "Show-Attend-Tell at equal width",
-        lambda: steps(phrased),
-        lambda: steps(flat),
+        lambda: train(phrased),
+        lambda: train(flat),
         1,
-        (5, 5),
+        (TRAINING.steps, TRAINING.steps),
     )

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
+from inputs import Inputs
 from timing import Race
 
 from cropcap import Cropper
-from cropcap.cropping import peers
 from cropcap.cropping.a2c import train_agent
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import STOP
@@ -16,7 +18,6 @@ from cropcap.cropping.episodes import whole_episodes
 from cropcap.cropping.readers import MapReader, PixelReader
 from cropcap.cropping.scorer import Scorer
 from cropcap.cropping.windows import sliding_windows
-from cropcap.data.demo import sample_photos
 from cropcap.data.features import compute_maps
 from cropcap.data.photos import identify, load_pixels
 from cropcap.devices import mixed_precision, pick_device
@@ -29,11 +30,12 @@ from cropcap.training import Job
 SPEC, STEPS, RATIO = LAPTOP.forecast.backbone, 14, 16 / 9
 
 
-def one_photo(path: Path) -> Iterator[Race]:
+def one_photo(inputs: Inputs) -> Iterator[Race]:
     """From the file to a box. Untrained heads cost what trained ones do."""
-    device, photos, spec = pick_device(), [identify(path)], replace(SPEC, taps=1)
+    path, spec = inputs.small[0], inputs.backbone(replace(SPEC, taps=1))
+    device, photos = pick_device(), [identify(path)]
     on_map, on_pixels = _agent(MapReader(spec, 384, 128)), _agent(PixelReader(spec, 128, 2, False))
-    scorer, cropper = Scorer(on_pixels.reader).to(device), Cropper()
+    scorer, cropper = Scorer(on_pixels.reader).to(device), Cropper(run=inputs.run)
 
     @torch.no_grad()
     def episode(agent: Agent) -> None:
@@ -68,9 +70,9 @@ def one_photo(path: Path) -> Iterator[Race]:
     )
 
 
-def training() -> Iterator[Race]:
+def training(inputs: Inputs) -> Iterator[Race]:
     """Both ways run the same trainer at batch 32, at the laptop VFN's resolution, with features cached."""
-    spec, photos = LAPTOP.vfn.backbone, sample_photos()
+    spec, photos = inputs.backbone(LAPTOP.vfn.backbone), inputs.originals
 
     def train(reader: MapReader | PixelReader, updates: int) -> None:
         settings = replace(
@@ -89,18 +91,24 @@ def training() -> Iterator[Race]:
     )
 
 
-def folders(small: list[Path], large: list[Path]) -> Iterator[Race]:
-    fast, best = Cropper(fast=True), Cropper()
-    for name, paths in (("1 MP", small), ("24 MP", large)):
-        for peer, box, target in (
-            ("smartcrop", peers.smartcrop_box, 2),
-            ("libvips", peers.libvips_box, None),
-        ):
+def folders(inputs: Inputs) -> Iterator[Race]:
+    fast, best, small = Cropper(run=inputs.run, fast=True), Cropper(run=inputs.run), inputs.small
+
+    def ours(paths: list[Path]) -> object:
+        return list(fast.crop_all(paths, RATIO))
+
+    def theirs(peer: str, paths: list[Path]) -> object:
+        from cropcap.cropping.peers import libvips_box, smartcrop_box
+
+        return [(libvips_box if peer == "libvips" else smartcrop_box)(path, RATIO) for path in paths]
+
+    for name, paths in (("1 MP", small), ("24 MP", inputs.large)):
+        for peer, module, target in (("smartcrop", "smartcrop", 2), ("libvips", "pyvips", None)):
             yield Race(
                 f"`crop --fast`, {name} JPEGs",
                 peer,
-                lambda: list(fast.crop_all(paths, RATIO)),  # noqa: B023 - each race is run before the next is made
-                lambda: [box(path, RATIO) for path in paths],  # noqa: B023
+                partial(ours, paths),
+                partial(theirs, peer, paths) if find_spec(module) else None,
                 target,
                 (len(paths), len(paths)),
             )
@@ -108,7 +116,7 @@ def folders(small: list[Path], large: list[Path]) -> Iterator[Race]:
         "`crop`, 1 MP JPEGs",
         "decoding and the backbone alone",
         lambda: list(best.crop_all(small)),
-        lambda: backbone_alone(small, SPEC),
+        lambda: backbone_alone(small, inputs.backbone(SPEC)),
         1 / 1.2,
         (len(small), len(small)),
     )

@@ -7,19 +7,24 @@ from typing import NamedTuple
 
 import torch
 
-ROUNDS = 3
+from cropcap.devices import pick_device
+
+ROUNDS = 5
 
 
 class Race(NamedTuple):
     work: str
     against: str
     ours: Callable[[], object]
-    theirs: Callable[[], object]
+    theirs: Callable[[], object] | None  # None for a peer that is not installed
     target: float | None  # the least speed, as a multiple of theirs
     units: tuple[float, float] = (1, 1)  # how many photos or steps one call of each does
 
     def row(self) -> str:
         """The two take turns, after a call of each to warm up. The range is over the rounds."""
+        if self.theirs is None:
+            ours = 1000 * statistics.median(_seconds(self.ours) for _ in range(ROUNDS)) / self.units[0]
+            return f"| {self.work} | {self.against} | {ours:.4g} | not installed | | |"
         _seconds(self.ours), _seconds(self.theirs)
         rounds = [
             (_seconds(self.ours) / self.units[0], _seconds(self.theirs) / self.units[1])
@@ -39,6 +44,5 @@ class Race(NamedTuple):
 def _seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
+    torch.get_device_module(pick_device()).synchronize()
     return time.perf_counter() - started

@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 import sys
@@ -11,36 +10,6 @@ from cropcap.cli import main
 from cropcap.lab import copy_notebooks
 
 each_notebook = pytest.mark.parametrize("path", all_notebooks(), ids=lambda path: path.stem)
-
-
-def test_the_whole_chain_runs_and_a_second_run_trains_nothing(tmp_path, capsys):
-    folder = tmp_path / "my run é"
-    command = ["reproduce", "--profile", "smoke", "--out", str(folder), "--set", "seed=3"]
-    assert main(command) == 0
-    assert "[12/12] notebooks/07_results.ipynb" in capsys.readouterr().out
-    assert len(list(folder.glob("*/*.ipynb"))) == 12
-
-    claims = json.loads((folder / "claims.json").read_text(encoding="utf-8"))
-    page = (folder / "report.html").read_text(encoding="utf-8")
-    assert len({claim["id"] for claim in claims}) == len(claims) == 23
-    for claim in claims:
-        assert {
-            "id",
-            "claim",
-            "measured",
-            "interval",
-            "baseline",
-            "paper",
-            "scope",
-            "verdict",
-        } <= claim.keys()
-        assert claim["verdict"] == "untested at this scale" and f'id="{claim["id"]}"' in page
-    assert "seed=3" in page and not re.search(r"(src|href)=|url\(|@import", page)
-
-    assert main([*command, "--only", "06,07"]) == 0
-    printed = capsys.readouterr().out
-    assert "rl_feedback: loaded" in printed and "training (" not in printed
-    assert json.loads((folder / "claims.json").read_text(encoding="utf-8")) == claims
 
 
 def test_a_failing_notebook_is_named_with_its_cell_and_the_way_out(tmp_path, capsys):

@@ -1,98 +1,103 @@
-"""The same code on other devices. The meta device holds no values, so any wait for one fails there."""
+"""The checks in tests/gpu, on the GPU if there is one, and on a stand-in for one anyway."""
 
-from copy import deepcopy
+import json
+import os
+import re
+import subprocess
+import sys
+from importlib import metadata, resources
+from pathlib import Path
 
 import pytest
 import torch
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from cropcap.captioning import metrics
-from cropcap.captioning.decoding import decode
-from cropcap.captioning.flat import ShowAttendTell
-from cropcap.captioning.hierarchical import PhraseCaptioner
-from cropcap.captioning.scst import guided_places, self_critical_loss
-from cropcap.captioning.vocabulary import Vocabulary
-from cropcap.cropping.a2c import actor_critic_loss, n_step_returns
-from cropcap.cropping.agent import Agent
-from cropcap.cropping.episodes import first_state, rewards_of, roll_out
-from cropcap.cropping.forecast import Forecaster
-from cropcap.cropping.forecast_reader import ForecastReader
-from cropcap.cropping.methods import Opinion
-from cropcap.cropping.readers import MapReader, PixelReader
-from cropcap.cropping.scorer import Scorer
-from cropcap.feedback.network import FeedbackNetwork
-from cropcap.profiles import SMOKE
+from cropcap.devices import pick_device, rows_worth_computing
+from cropcap.errors import CropcapError
 
-DEVICES = [
-    "meta",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
-]
+CHECKS = Path(__file__).with_name("gpu")
+ON_STAND_IN = {"CROPCAP_DEVICE": "standin", "CUDA_VISIBLE_DEVICES": ""}
 
 
-def assert_like_the_cpu(compute, models, device):
-    expected = compute(torch.device("cpu"), *models)
-    result = compute(torch.device(device), *(deepcopy(model).to(device) for model in models))
-    for ours, theirs in zip(result, expected, strict=True):
-        assert (ours.device.type, ours.shape) == (device, theirs.shape)
-        if device != "meta":
-            torch.testing.assert_close(ours.cpu(), theirs, atol=1e-2, rtol=1e-2)
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("pixels", [False, True])
-def test_an_actor_critic_update(device, pixels):
-    torch.manual_seed(0)
-    spec = SMOKE.vfn.backbone
-    reader = PixelReader(spec, 16, 3, tune_backbone=True) if pixels else MapReader(spec, 8, 16)
-    views = 255 * torch.rand(4, 48, 48, 3) if pixels else torch.rand(4, 6, 6, 8)
-
-    def compute(device, agent, scorer):
-        batch = views.to(device)
-        rollout, _ = roll_out(agent, agent.look(batch), first_state(4, 16, device), 3, 50, "greedy")
-        rewards = rewards_of(
-            rollout, scorer(batch, rollout.windows / 20), batch.new_ones(4), SMOKE.agent.reward
-        )
-        returns = n_step_returns(rewards.detach(), batch.new_zeros(4), 0.99)
-        return rollout.boxes, actor_critic_loss(rollout, returns, 0.05, 0.5)["loss"]
-
-    assert_like_the_cpu(compute, [Agent(reader, 16), Scorer(reader)], device)
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("architecture", [PhraseCaptioner, ShowAttendTell])
-def test_decoding_rewards_and_a_self_critical_update(device, architecture):
-    torch.manual_seed(0)
-    vocabulary, maps, references = (
-        Vocabulary("abcdef"),
-        torch.rand(4, 3, 3, 8),
-        torch.randint(4, 10, (4, 2, 6)),
+def python(*arguments, **environment):
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=CHECKS, env=os.environ | environment, capture_output=True, text=True
     )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-6000:]
+    return done.stderr
 
-    def compute(device, model, network):
-        memory, truth = model.attention.remember(maps.to(device)), references.to(device)
-        guide, _ = decode(model, memory, beams=2, proper=True)
-        guided = guided_places(guide, 1)
-        assert decode(model, memory, sample=True, prefix=(guide, guided))[0].words.device.type == device.type
-        bleu = metrics.weighted_bleu(metrics.bleu_counts(metrics.with_end(guide.sentences()), truth).float())
-        logits = network(guide, truth[:, 0], torch.eye(4, 6, device=device))
-        loss = self_critical_loss(model(memory, guide)[0], logits[..., 0], bleu[:, None], guided)
-        return guide.words, metrics.rouge_l(guide.sentences(), truth), loss
 
-    models = (
-        architecture(vocabulary, 8, SMOKE.captioner).eval(),
-        FeedbackNetwork(vocabulary, SMOKE.fbn).eval(),
+def unittests(*names, missing=()):
+    """Code that runs them as if the `missing` modules were not installed."""
+    hide = f"sys.modules |= dict.fromkeys({set(missing)} - sys.modules.keys())"
+    return f"import sys, unittest; {hide}; unittest.main(None, argv=['', *{names}])"
+
+
+def brought_by(*names):
+    requirements = [Requirement(line) for name in names for line in metadata.requires(name) or []]
+    needed = {r.name for r in requirements if not r.marker or r.marker.evaluate({"extra": ""})}
+    return set(map(canonicalize_name, names)) | (brought_by(*needed) if needed else set())
+
+
+def test_every_trainer_learns_with_only_torch_torchvision_and_timm():
+    allowed = brought_by("torch", "torchvision", "timm") | {"cropcap"}
+    owners = metadata.packages_distributions()
+    missing = [name for name in owners if not allowed & set(map(canonicalize_name, owners[name]))]
+    assert {"accelerate", "textblob", "IPython"} < set(missing)
+    report = python("-c", unittests("test_trainers", missing=missing), HF_HUB_OFFLINE="1")
+    assert "Ran 7 tests" in report and "skipped" not in report
+
+
+@pytest.mark.parametrize(
+    "device", [pytest.param("cuda", marks=pytest.mark.cuda), pytest.param("mps", marks=pytest.mark.mps)]
+)
+def test_a_gpu_computes_what_the_cpu_does(device):
+    if not getattr(torch, device).is_available():
+        pytest.skip(f"needs {device}")
+    assert "skipped" not in python("-c", unittests("test_like_the_cpu"), CROPCAP_DEVICE=device)
+
+
+def test_the_stand_in_keeps_a_gpus_rules_and_computes_what_the_cpu_does():
+    report = python(
+        "-c",
+        f"import stand_in; stand_in.install(); {unittests('test_rules', 'test_like_the_cpu')}",
+        **ON_STAND_IN,
     )
-    assert_like_the_cpu(compute, models, device)
+    assert "Ran 7 tests" in report and "skipped" not in report
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_a_forecast_its_search_and_its_reader(device):
-    torch.manual_seed(0)
-    maps, forecaster = torch.rand(2, 6, 6, 8), Forecaster(SMOKE.forecast, 6, 8).eval()
+def test_the_notebooks_run_on_the_stand_in_without_waiting_and_with_operators_that_mps_has(tmp_path):
+    python("stand_in.py", "run_notebooks.py", tmp_path / "used.json", **ON_STAND_IN)
+    used = {name.removeprefix("aten::") for name in json.loads((tmp_path / "used.json").read_text())}
+    listing = resources.files("torchgen") / "packaged/ATen/native/native_functions.yaml"
+    declared = {
+        entry["func"].split("(")[0]: entry for entry in yaml.load(listing.read_bytes(), yaml.CSafeLoader)
+    }
 
-    def compute(device, forecaster, reader):
-        aspects = torch.ones(2, device=device)
-        forecast = forecaster(maps.to(device), aspects)
-        boxes = Opinion(forecast.score).crops(aspects, 2 * aspects, top=2)
-        return forecast.score(boxes), reader(forecast.packed(), forecast.guesses)
+    def runs_on_mps(name):
+        entry = declared[name]
+        keys = " ".join(entry.get("dispatch", {}))
+        if re.search(r"\bMPS\b|Composite", keys) or "ufunc_inner_loop" in entry:
+            return True
+        return runs_on_mps(entry["structured_delegate"]) if "structured_delegate" in entry else not keys
 
-    assert_like_the_cpu(compute, [forecaster, ForecastReader(forecaster, 16)], device)
+    assert len(used) > 100 and not runs_on_mps("cudnn_convolution")
+    assert [name for name in used & declared.keys() if not runs_on_mps(name)] == []
+
+
+def test_a_device_that_is_not_there_is_refused(monkeypatch):
+    monkeypatch.setenv("CROPCAP_DEVICE", "gpu")
+    with pytest.raises(CropcapError, match=r"cannot be 'gpu'.*cpu"):
+        pick_device.__wrapped__()
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=300), st.booleans())
+def test_the_rows_worth_computing_rise_and_miss_none(needed, bfloat16):
+    with torch.autocast("cpu", enabled=bfloat16):
+        rows = rows_worth_computing(torch.tensor(needed)).tolist()
+    assert rows == sorted({*rows, *(row for row, is_needed in enumerate(needed) if is_needed)})
+    assert len(rows) - sum(needed) < (32 if bfloat16 and any(needed) else 1)

@@ -87,7 +87,7 @@ def test_a_stopped_or_damaged_cache_is_completed(tmp_path, photos, monkeypatch):
     monkeypatch.setattr(cache, "SHARD_PHOTOS", 8)
     with pytest.raises(KeyboardInterrupt):
         cache.cached_rows("test", 1, photos, Widths(fail_after=20), batch=4)
-    shard = next(tmp_path.rglob("*.npy"))
+    shard = next(tmp_path.rglob("*.shard"))
     shard.write_bytes(shard.read_bytes()[:-10])
     rows = cache.cached_rows("test", 1, photos, compute := Widths(), batch=4)
     assert compute.asked == 16 and torch.equal(rows[ALL].cpu(), Widths()(photos))

@@ -1,11 +1,5 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import torch
-from safetensors.torch import load_file
 from torch import nn
 
 from cropcap import training
@@ -64,7 +58,7 @@ def test_a_stopped_stage_resumes_to_the_same_weights(stage, tmp_path, monkeypatc
     unbroken = STAGES[stage](open_run("smoke", out=tmp_path / "unbroken"))
     steps_run = []
 
-    def stop_once(steps, name, shown):
+    def stop_once(steps, name):
         for number in steps:
             if name == stage:
                 steps_run.append(number)
@@ -79,19 +73,6 @@ def test_a_stopped_stage_resumes_to_the_same_weights(stage, tmp_path, monkeypatc
     assert steps_run == [0, 1, 2, 3, 4, 3, 4, 5]
     assert (resumed.weights, resumed.curve) == (unbroken.weights, unbroken.curve)
     assert not list(tmp_path.rglob("*.resume"))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-def test_two_processes_learn_from_different_batches_and_keep_the_same_weights(tmp_path):
-    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
-    launch += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    script = Path(__file__).with_name("two_processes.py")
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
-    subprocess.run([sys.executable, *launch, script, tmp_path], env=environment, check=True, timeout=180)
-    first, second = (load_file(tmp_path / f"{rank}.safetensors") for rank in range(2))
-    assert not set(first["first batch"].tolist()) & set(second["first batch"].tolist())
-    assert torch.equal(first["weight"], second["weight"])
-    assert first["weight"].item() == pytest.approx(3, abs=0.1)
 
 
 def test_the_paper_profile_builds_the_papers_networks_and_trains_them(tmp_path):

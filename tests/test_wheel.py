@@ -1,27 +1,62 @@
+"""The package as users get it: a wheel, installed outside the checkout."""
+
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from cropcap.data.demo import sample_photos
 
+CLAIM_FIELDS = {"id", "claim", "measured", "interval", "baseline", "paper", "scope", "verdict"}
 
-def test_the_wheel_works_outside_the_checkout(tmp_path):
-    checkout, site = Path(__file__).parents[1], tmp_path / "site"
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder, pip = tmp_path_factory.mktemp("wheel"), [sys.executable, "-m", "pip", "-q"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, Path(__file__).parents[1]], check=True)
     subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, checkout], check=True
+        [*pip, "install", "--no-deps", "--target", folder / "site", *folder.glob("*.whl")], check=True
     )
+    return folder / "site"
 
-    def python(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(site)}
-        return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=environment, text=True)
 
-    assert python("-c", "from cropcap.locations import workbook_folder as f; print(f())").startswith(
-        str(site)
-    )
+@pytest.fixture
+def python(site, tmp_path):
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "encoding": "utf-8"}
+    return lambda *arguments: subprocess.check_output([sys.executable, *arguments], **options)
+
+
+def test_crop_caption_and_lab(python, site, tmp_path):
+    assert python("-c", "from cropcap.locations import *; print(workbook_folder())").startswith(str(site))
     photo = sample_photos()[0].path
     assert json.loads(python("-m", "cropcap", "crop", photo, "--json"))["size"] == [451, 300]
     assert json.loads(python("-m", "cropcap", "caption", photo, "--json"))["caption"]
-    python("-m", "cropcap", "reproduce", "--profile", "smoke", "--only", "scenes,01", "--out", "run")
-    assert (tmp_path / "run" / "results" / "01.json").exists()
+    assert python("-m", "cropcap", "lab", "mine", "--version").startswith("4.")
+    assert len(list(tmp_path.glob("mine/*/*.ipynb"))) == 12
+
+
+def test_the_whole_chain_runs_and_a_second_run_trains_nothing(python, tmp_path):
+    folder = tmp_path / "my run é"
+    command = ["-m", "cropcap", "reproduce", "--profile", "smoke", "--out", folder, "--set", "seed=3"]
+    assert "[12/12] notebooks/07_results.ipynb" in python(*command)
+    assert len(list(folder.glob("*/*.ipynb"))) == 12
+
+    claims = json.loads((folder / "claims.json").read_text(encoding="utf-8"))
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert len({claim["id"] for claim in claims}) == len(claims) == 23
+    for claim in claims:
+        assert claim.keys() >= CLAIM_FIELDS
+        assert claim["verdict"] == "untested at this scale" and f'id="{claim["id"]}"' in page
+    assert "seed=3" in page and not re.search(r"(src|href)=|url\(|@import", page)
+
+    printed = python(*command, "--only", "02,06,07")
+    assert (
+        "own_reward: loaded" in printed and "rl_feedback: loaded" in printed and "training (" not in printed
+    )
+    assert len(list(folder.glob("taught-*"))) == 1
+    again = json.loads((folder / "claims.json").read_text(encoding="utf-8"))
+    assert [a for a, b in zip(again, claims, strict=True) if a != b and a["metric"] != "milliseconds"] == []

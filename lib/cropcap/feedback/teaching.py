@@ -85,7 +85,7 @@ def teach(
 
     def loss(step: Step) -> Logs:
         model.eval()  # dropout would count as a change from the old model
-        index = step.sample(len(records))[: len(records)]
+        index = sent_to(imagined.device, step.sample(len(records))[: len(records)])
         held = torch.randint(len(imagined), (settings.held,), device=imagined.device)
         memory = model.attention.remember(maps[index])
         lacking = [shortfall(part, settings.margin) for part in model.choices(memory, targets[index])]
@@ -97,7 +97,6 @@ def teach(
         }
         total = logs["corrections"] + settings.kl_weight / len(records) * logs["KL"]
         if reward:
-            index = sent_to(held.device, index)
             sample, greedy = decode(model, memory, sample=True)[0], decode(model, memory)[0]
             with torch.no_grad():
                 rewards = reward(index, sample), reward(index, greedy)

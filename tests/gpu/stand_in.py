@@ -1,8 +1,8 @@
 """A stand-in GPU: its tensors hold real values, computed on the CPU, but obey a GPU's rules.
 
 Mixing them with CPU tensors fails, as does NumPy's view of one. float64 fails too, as it does on Apple's MPS.
-Inside `no_waiting`, so does all that would make the host wait for a CUDA card. PyTorch cannot unregister a
-device, so this runs other programs: python stand_in_gpu.py MODULE [ARGUMENT...]
+In its sync debug mode, so does all that would make the host wait for a CUDA card. PyTorch cannot unregister
+a device, so this runs other programs: python stand_in.py SCRIPT [ARGUMENT...]
 """
 
 import runpy
@@ -33,10 +33,6 @@ def _waiting(allowed):
         _may_wait.pop()
 
 
-def no_waiting():
-    return _waiting(False)
-
-
 def _wait(reason):
     if not _may_wait[-1]:
         raise RuntimeError(f"The host would wait for the device: {reason}")
@@ -45,6 +41,7 @@ def _wait(reason):
 class OnDevice(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
+    @torch.inference_mode(False)  # a subclass's views cannot be inference tensors
     def __new__(cls, values):
         if values.dtype == torch.float64:
             raise TypeError("MPS has no float64")
@@ -61,6 +58,9 @@ class OnDevice(torch.Tensor):
 
     def __repr__(self):
         return f"OnDevice({self.values})"
+
+    def __format__(self, style):
+        return format(self.cpu(), style)
 
     def __deepcopy__(self, memo):
         copy = self.detach().clone()
@@ -142,6 +142,13 @@ class _Move(torch.autograd.Function):
 
 
 class _Driver(backend_registration._DummyBackendModule):
+    """`torch.standin`, after `torch.cuda`."""
+
+    operators = operators
+
+    def set_sync_debug_mode(self, mode):
+        _may_wait[0] = mode != "error"
+
     def get_rng_state(self, device):
         return torch.get_rng_state()
 
@@ -158,7 +165,6 @@ def install():
 
 
 if __name__ == "__main__":
-    sys.modules["stand_in_gpu"] = sys.modules["__main__"]
     install()
     del sys.argv[0]
-    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    runpy.run_path(sys.argv[0], run_name="__main__")

@@ -1,0 +1,35 @@
+"""Run every notebook's code and each command in this process, on the smoke profile, with the steps watched."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import nbformat
+import torch
+from watching import watched_steps
+
+from cropcap.chain import all_notebooks
+from cropcap.cli import main
+from cropcap.data.demo import sample_photos
+from cropcap.devices import pick_device
+from cropcap.settings import CROP_METHODS
+
+plt.switch_backend("agg")
+photo = str(sample_photos()[0].path)
+with tempfile.TemporaryDirectory() as out, watched_steps():
+    brief = [f"{name}.steps=2" for name in ("scst.train", "planted.cure", "improved_scst.train")]
+    for path in all_notebooks():
+        names = {"profile": "smoke", "data": None, "out": out, "overrides": brief, "retrain": False}
+        for cell in nbformat.read(path, 4).cells:
+            if cell.cell_type == "code" and "parameters" not in cell.metadata.get("tags", []):
+                exec(compile(cell.source, path.name, "exec"), names)
+                plt.close("all")
+    for model in ("cropper", "captioner"):
+        assert main(["train", model, "--profile=smoke", f"--out={out}", f"--set={brief[-1]}"]) == 0
+    for method in CROP_METHODS:
+        assert main(["crop", photo, "--json", "--top=2", f"--method={method}", f"--run={out}"]) == 0
+
+used = {operator.name() for operator in torch.get_device_module(pick_device()).operators}
+Path(sys.argv[1]).write_text(json.dumps(sorted(used)))
