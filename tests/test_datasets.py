@@ -72,6 +72,11 @@ def test_windows_text_other_depths_and_letter_case_change_nothing(stand_in, tmp_
         ("fcdb", fcdb.TEST_LIST, "[{", r"cropping_testing_set\.json: Expecting"),
         ("fcdb", fcdb.TEST_LIST, '[{"url": "a.jpg"}]', "has no 'crop'"),
         ("fcdb", fcdb.TEST_LIST, '[{"url": "a.jpg", "crop": [0, 0, 0, 5]}]', "is not a box"),
+        ("fcdb", fcdb.TEST_LIST, '[{"url": "a.jpg", "crop": [NaN, 0, 5, 5]}]', "is not a box"),
+        ("flickr8k", flickr8k.CAPTIONS, "a.jpg#0\tA dog\tchecked\n", "line 1 is"),
+        ("flickr8k", flickr8k.CAPTIONS, "", r"token\.txt: it has no captions"),
+        ("coco", "dataset_coco.json", '{"images": [{"cocoid": 1, "split": "dev"}]}', "'dev' is none of"),
+        ("coco", "dataset_coco.json", '{"images": [{"cocoid": NaN, "split": "val"}]}', r"coco\.json: .*NaN"),
         ("fcdb", fcdb.TEST_LIST, "[]", "the test split is empty"),
         ("flickr8k", flickr8k.CAPTIONS, "a.jpg#0\tA dog\nA cat\n", r"token\.txt: line 2 is 'A cat'"),
         ("flickr8k", flickr8k.LISTS["test"], "00039.jpg\n", "00039.jpg is also in Flickr_8k.trainImages"),
@@ -208,10 +213,35 @@ def test_kaggles_flickr8k_and_ones_own_tables(stand_in):
     assert [example.box for example in cropped_photos(run).all] == [(0, 0, 0.5, 1)] * len(official)
 
 
+def test_a_spreadsheet_with_a_title_and_decimal_commas(stand_in):
+    folder = stand_in("unsplash")
+    rows = "".join(f"{path.name};0;0;96,0;85,5\n" for path in folder.iterdir())
+    (folder / "crops.csv").write_text(f"sep=;\nOur crops, spring\n\nImage;x0;y0;x1;y1\n{rows}")
+    examples = cropped_photos(open_run("laptop", data=folder)).all
+    assert len(examples) == 40
+    assert all(e.box == (0, 0, 96 / e.photo.size[0], 85.5 / e.photo.size[1]) for e in examples)
+
+    (folder / "crops.csv").write_text(f"image;x0;y0;x1;y1\n{rows.replace('96,0', '1,096')}")
+    with pytest.raises(CropcapError, match=r"line 2: .*'1,096'"):
+        cropped_photos(open_run("laptop", data=folder))
+
+
+def test_coco_with_a_null_caption_ids_as_text_and_a_photo_that_no_file_describes(stand_in):
+    folder = stand_in("coco")
+    edit_json(
+        folder / "annotations/captions_val2017.json", lambda c: c["annotations"][0].update(caption=None)
+    )
+    listed = [{"cocoid": str(i), "split": ["Train", "val", "test"][i % 3]} for i in range(41)]
+    (folder / "dataset_coco.json").write_text(json.dumps({"images": listed}))
+    data = read_coco(folder)
+    assert sorted(len(example.captions) for example in data.all) == [4] + [5] * 39
+    assert len(data.skipped) == 1 and "photo 40 is in no caption file" in data.skipped[0]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("image;text\na.jpg;a cat", "has no 'caption'"),
+        ("image;text\na.jpg;a cat", "none of its first rows names all the columns"),
         ("image,caption\na.jpg,a cat, sitting", "line 2 has more cells"),
         ("image,caption\nx/a.jpg,a cat\ny/a.jpg,a dog", "line 3: two photos"),
     ],

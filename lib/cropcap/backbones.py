@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cropcap.errors import CropcapError
+from cropcap.pretrained import from_the_hub, from_torchvision
 from cropcap.settings import BackboneSpec
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -26,9 +27,7 @@ class Backbone(nn.Module):
                 self.network, self.channels = _build(spec)
             except (OSError, RuntimeError) as error:
                 raise CropcapError(
-                    f"Cannot load the backbone {spec.name!r}: {error}\nIts weights download on first use. "
-                    "Without a network, copy ~/.cache/huggingface/hub (for AlexNet, ~/.cache/torch/hub) "
-                    "from a machine that has run this profile."
+                    f"Cannot load the backbone {spec.name!r}: {error}\n{_advice(spec)}"
                 ) from error
         config = getattr(self.network, "pretrained_cfg", {})
         for name, default in IMAGENET.items():
@@ -47,6 +46,19 @@ class Backbone(nn.Module):
         if isinstance(maps, list):  # the first is the finest
             maps = torch.cat([nn.functional.interpolate(tap, maps[0].shape[2:]) for tap in maps], 1)
         return maps.permute(0, 2, 3, 1)
+
+
+def _advice(spec: BackboneSpec) -> str:
+    import timm
+    import torchvision
+
+    if spec.name == "alexnet":
+        return from_torchvision(torchvision.models.AlexNet_Weights.DEFAULT.url)
+    if spec.name in timm.list_pretrained() or (timm.is_model(spec.name) and "." not in spec.name):
+        config = timm.models.get_pretrained_cfg(spec.name)
+        if spec.pretrained and config and config.hf_hub_id:
+            return from_the_hub(config.hf_hub_id)
+    return 'A backbone is "alexnet", or a model in `timm.list_pretrained()` that has feature maps.'
 
 
 def _build(spec: BackboneSpec) -> tuple[nn.Module, int]:

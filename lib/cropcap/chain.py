@@ -25,6 +25,7 @@ from cropcap.profiles import get_profile
 from cropcap.runs import open_run
 
 KERNEL = "cropcap"
+PRELOAD = "from cropcap.preloading import preload; preload('cropcap.display'); del preload"
 
 
 def all_notebooks() -> list[Path]:
@@ -82,7 +83,7 @@ def reproduce(
 
 
 def _execute_all(notebooks: list[Path], folder: Path, parameters: dict[str, object], started: float) -> None:
-    with own_kernel():
+    with own_kernel(f"--IPKernelApp.exec_lines={PRELOAD}"):
         for position, notebook in enumerate(notebooks, start=1):
             name = f"{notebook.parent.name}/{notebook.name}"
             print(f"[{position}/{len(notebooks)}] {name}, at {_clock(started)}", flush=True)
@@ -141,11 +142,11 @@ def _sole_use_of(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def own_kernel() -> Iterator[None]:
+def own_kernel(*options: str) -> Iterator[None]:
     """The kernel called python3 may belong to another environment, so register this interpreter."""
     with tempfile.TemporaryDirectory() as folder:
         write_kernel_spec(
-            Path(folder, "kernels", KERNEL), extra_arguments=["--IPKernelApp.log_level=CRITICAL"]
+            Path(folder, "kernels", KERNEL), extra_arguments=["--IPKernelApp.log_level=CRITICAL", *options]
         )
         with patch.dict(os.environ, JUPYTER_PATH=folder):
             for name in LAUNCH_VARIABLES:  # a kernel works alone, even under torchrun

@@ -1,6 +1,7 @@
 """The `cropcap` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from cropcap.errors import CropcapError
+from cropcap.preloading import preload
 from cropcap.profiles import PROFILES, flatten, get_profile
 from cropcap.settings import CROP_METHODS, STUDIES
 
@@ -21,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if extra and arguments.handler is not _lab:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     arguments.extra = extra
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a name's letters
     try:
         return arguments.handler(arguments) or 0
     except BrokenPipeError:  # such as `| head`
@@ -170,6 +174,7 @@ def _add_teach(command: argparse.ArgumentParser) -> None:
 
 
 def _caption(arguments: argparse.Namespace) -> int:
+    preload("timm")
     from cropcap.product.caption_command import caption_command
 
     return caption_command(arguments)
@@ -182,12 +187,14 @@ def _feedback(arguments: argparse.Namespace) -> int:
 
 
 def _teach(arguments: argparse.Namespace) -> None:
+    preload("timm")
     from cropcap.product.teach_command import teach_command
 
     teach_command(arguments.store, arguments.out, arguments.run, arguments.fbn)
 
 
 def _crop(arguments: argparse.Namespace) -> int:
+    preload("timm")
     from cropcap.product.crop_command import crop_command
 
     return crop_command(arguments)
@@ -215,6 +222,7 @@ def _train(arguments: argparse.Namespace) -> None:
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
+    preload("cropcap.chain")
     from cropcap.chain import reproduce
 
     only = arguments.only.replace(",", " ").split()

@@ -47,5 +47,5 @@ def reading(path: Path, expected: str) -> Iterator[str]:
         raise CropcapError(f"{path}: {error.strerror}. Expected {expected}.") from error
     except KeyError as error:
         raise CropcapError(f"{path}: an entry has no {error}. Expected {expected}.") from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise CropcapError(f"{path}: {error}. Expected {expected}.") from error

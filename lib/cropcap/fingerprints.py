@@ -25,6 +25,7 @@ _NOT_TRAINING_CODE = {
         "files",
         "progress",
         "processes",
+        "pretrained",
         "locations",
         "data.sources",
         "data.examples",

@@ -1,4 +1,4 @@
-"""Run every notebook's code and each command in this process, on the smoke profile, with the steps watched."""
+"""Run every notebook's code, `train` and `crop` in this process, with the steps watched."""
 
 import json
 import sys

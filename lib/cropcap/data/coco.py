@@ -39,10 +39,7 @@ def read_coco(folder: Path) -> Dataset[Captioned]:
     training = _read_annotations(training_path) if training_path else []
 
     if karpathy := download.find(KARPATHY):
-        with reading(karpathy, "Karpathy's list of images, each with a cocoid and a split") as text:
-            splits = {
-                image["cocoid"]: _KARPATHY_SPLITS[image["split"]] for image in json.loads(text)["images"]
-            }
+        splits = _read_splits(karpathy)
     else:
         share = 0.5 if training else 0.2
         splits = {entry.image_id: split_by_name(entry.file_name, share, share) for entry in held_out}
@@ -50,10 +47,12 @@ def read_coco(folder: Path) -> Dataset[Captioned]:
 
     entries = [entry for entry in training + held_out if entry.image_id in splits]
     photos = download.photos([entry.file_name for entry in entries])
-    found = (
+    found = [
         (splits[entry.image_id], captioned(photo, entry.captions, entry.image_id))
         for entry, photo in zip(entries, photos, strict=True)
-    )
+    ]
+    for image_id in splits.keys() - {entry.image_id for entry in entries}:
+        found.append((splits[image_id], f"{karpathy}: photo {image_id} is in no caption file"))
     return gather("COCO (Karpathy splits)" if karpathy else "COCO", folder, found)
 
 
@@ -84,6 +83,20 @@ def _read_annotations(path: Path) -> list[_Entry]:
     with reading(path, "COCO caption annotations") as text:
         coco = _index(json.loads(text))
         return [
-            _Entry(image["id"], image["file_name"], [note["caption"] for note in coco.imgToAnns[image["id"]]])
+            _Entry(
+                int(image["id"]),
+                str(image["file_name"]),
+                [str(note["caption"] or "") for note in coco.imgToAnns[image["id"]]],
+            )
             for image in coco.dataset["images"]
         ]
+
+
+def _read_splits(path: Path) -> dict[int, str]:
+    with reading(path, "Karpathy's list of images, each with a cocoid and a split") as text:
+        named = {
+            int(image["cocoid"]): str(image["split"]).strip().lower() for image in json.loads(text)["images"]
+        }
+        if unknown := set(named.values()) - _KARPATHY_SPLITS.keys():
+            raise ValueError(f"the split {min(unknown)!r} is none of {', '.join(_KARPATHY_SPLITS)}")
+    return {image_id: _KARPATHY_SPLITS[split] for image_id, split in named.items()}

@@ -1,6 +1,7 @@
 """The Flickr Cropping Dataset (Chen et al., WACV 2017), as its authors lay it out."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -80,7 +81,7 @@ def _read_votes(path: Path | None) -> dict[str, list[tuple[PixelBox, PixelBox, i
     with reading(path, 'a JSON list of {"url": ..., "crops": [pairs with votes]}') as text:
         for entry in json.loads(text):
             for pair in entry["crops"]:
-                lead = pair["vote_for_0"] - pair["vote_for_1"]
+                lead = int(pair["vote_for_0"]) - int(pair["vote_for_1"])
                 better, worse = ("crop_0", "crop_1") if lead > 0 else ("crop_1", "crop_0")
                 vote = (_checked(pair[better]), _checked(pair[worse]), abs(lead))
                 votes.setdefault(file_name(entry["url"]), []).append(vote)
@@ -88,9 +89,10 @@ def _read_votes(path: Path | None) -> dict[str, list[tuple[PixelBox, PixelBox, i
 
 
 def _checked(box: Sequence[float]) -> PixelBox:
-    if len(box) != 4 or not (float(box[2]) > 0 and float(box[3]) > 0):
-        raise ValueError(f"{box} is not a box with a width and a height")
-    return tuple(map(float, box))
+    numbers = tuple(map(float, box))
+    if len(numbers) != 4 or not all(map(math.isfinite, numbers)) or min(numbers[2:]) <= 0:
+        raise ValueError(f"{box} is not a box with a place, a width and a height")
+    return numbers
 
 
 def _as_shares(box: PixelBox, photo: Photo) -> Box:

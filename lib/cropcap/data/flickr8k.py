@@ -45,8 +45,10 @@ def _read_captions(path: Path) -> dict[str, list[str]]:
     captions = defaultdict(list)
     with reading(path, "lines of the form NAME.jpg#0<tab>caption") as text:
         for number, line in enumerate(text.split("\n"), start=1):
-            if match := re.fullmatch(r"\s*(\S+)#\d+(?:\s+(.*))?", line):
+            if match := re.fullmatch(r"\s*(\S+)#\d+(?:\s+([^\t]*))?\s*", line):
                 captions[match[1].lower()].append(match[2] or "")
             elif line.strip():
-                raise ValueError(f"line {number} is {line[:60]!r}")
+                raise ValueError(f"line {number} is {line[:120]!r}")
+        if not any(map(any, captions.values())):
+            raise ValueError("it has no captions")
     return captions

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from cropcap.data.examples import Captioned, Cropped, Dataset, captioned, gather, split_by_name
@@ -13,6 +15,8 @@ from cropcap.files import reading
 
 CAPTIONS, CROPS = "captions.csv", "crops.csv"
 EDGES = ("x0", "y0", "x1", "y1")
+MOST_TITLE_ROWS = 10
+DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # "1,234" could be either, so it stays an error
 
 
 def read_caption_table(download: Download, path: Path, name: str = "captioned photos") -> Dataset[Captioned]:
@@ -31,7 +35,7 @@ def read_crop_table(download: Download, path: Path) -> Dataset[Cropped]:
     with reading(path, f"the columns image, {', '.join(EDGES)}") as text:
         for line, (photo, *edges) in _rows(text, EDGES):
             try:
-                box = list(map(float, edges))
+                box = [float(DECIMAL_COMMA.sub(".", edge)) for edge in edges]
             except ValueError as error:
                 raise ValueError(f"line {line}: {error}") from error
             if boxes.setdefault(photo, box) != box:
@@ -55,21 +59,13 @@ def _split(name: str) -> str:
 
 def _rows(text: str, columns: Sequence[str]) -> list[tuple[int, list[str]]]:
     """Each row's line, then its photo's file name and the cells of `columns`."""
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # spreadsheets differ by country
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}") from error
-    header = [cell.lower() for cell in rows[0][1]] if rows else []
-    if missing := [column for column in ("image", *columns) if column not in header]:
-        raise ValueError(f"its first row has no {missing[0]!r}")
+    header, rows = _below_header(text, ["image", *columns])
     table = []
     seen: dict[str, PureWindowsPath] = {}
-    for line, row in rows[1:]:
+    for line, row in rows:
         if any(row[len(header) :]):
             raise ValueError(
-                f"line {line} has more cells than the first row; put quotes round a cell with a comma"
+                f"line {line} has more cells than the header; put quotes round a cell with a comma"
             )
         cells = dict(zip(header, row + [""] * len(header), strict=False))
         written = PureWindowsPath(cells["image"].lower())  # takes either kind of slash
@@ -79,3 +75,17 @@ def _rows(text: str, columns: Sequence[str]) -> list[tuple[int, list[str]]]:
             )
         table.append((line, [written.name, *(cells[column] for column in columns)]))
     return table
+
+
+def _below_header(text: str, columns: Sequence[str]) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The first row that names the columns, and those below it. A spreadsheet may have a title above."""
+    for delimiter in ",;\t":  # spreadsheets differ by country
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip())
+        try:
+            for _, row in islice(rows, MOST_TITLE_ROWS + 1):
+                if set(columns) <= set(header := [cell.lower() for cell in row]):
+                    return header, list(rows)
+        except csv.Error as error:
+            raise ValueError(f"line {reader.line_num}: {error}") from error
+    raise ValueError("none of its first rows names all the columns")

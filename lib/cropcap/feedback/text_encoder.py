@@ -10,6 +10,7 @@ from torch import Tensor
 from cropcap.captioning.phrases import tokenize
 from cropcap.devices import mixed_precision, pick_device
 from cropcap.errors import CropcapError
+from cropcap.pretrained import from_the_hub
 
 MOST_WORDS = 48  # of a sentence; the rest is not read
 LAYERS = (3, 6)  # the middle knows most about grammar, and the end about meaning
@@ -35,8 +36,7 @@ class TextEncoder:
                 self._model = transformers.AutoModel.from_pretrained(name).to(pick_device()).eval()
         except OSError as error:
             raise CropcapError(
-                f"Cannot load the text encoder {name!r}: {error}\nIt downloads on first use. "
-                "Without a network, copy ~/.cache/huggingface/hub from a machine that has it."
+                f"Cannot load the text encoder {name!r}: {error}\n{from_the_hub(name)}"
             ) from error
         self._states: dict[tuple[str, ...], Tensor] = {}
 

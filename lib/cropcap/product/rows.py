@@ -26,7 +26,7 @@ def print_rows(
             elif "error" in row:
                 tqdm.write(f"{row['path']}: {row['error']}", sys.stderr)
             elif line := describe(row):
-                tqdm.write(line.encode(errors="replace").decode())  # a file's name need not be text
+                tqdm.write(line)
     if failed:
         print(f"cropcap: {failed} of {total} failed.", file=sys.stderr)
     return 1 if failed else 0
