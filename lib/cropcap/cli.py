@@ -15,6 +15,7 @@ from cropcap.settings import CROP_METHODS, STUDIES
 
 PATHS_HELP = "photos, folders or patterns such as 'trip/**/*.jpg'"
 STORE = Path("feedback.sqlite")
+MOST_COUNT = 256  # of seeds, or of processes
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,9 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("study", help="run an experiment over several seeds; resumable")
     command.add_argument("name", choices=STUDIES)
     _add_run_options(command, "laptop")
-    command.add_argument(
-        "--seeds", type=int, choices=range(1, 21), metavar="N", help="(default: as in docs/results.md)"
-    )
+    command.add_argument("--seeds", type=_count, metavar="N", help="(default: as in docs/results.md)")
     command.set_defaults(handler=_study)
 
     command = commands.add_parser("train", help="train the improved models, for `--run`")
@@ -103,6 +102,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= MOST_COUNT):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {MOST_COUNT}")
+    return int(text)
+
+
 def _add_profile_options(command: argparse.ArgumentParser, default: str) -> None:
     command.add_argument(
         "--profile", choices=PROFILES, default=default, help=f"the size to run at (default: {default})"
@@ -118,8 +123,7 @@ def _add_run_options(command: argparse.ArgumentParser, profile: str) -> None:
     command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/PROFILE)")
     command.add_argument(
         "--processes",
-        type=int,
-        choices=range(1, 257),
+        type=_count,
         default=1,
         metavar="N",
         help="share features and training among N GPUs, or N CPU processes",

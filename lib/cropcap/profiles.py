@@ -18,6 +18,7 @@ from cropcap.settings import (
     MatcherSettings,
     PlantedSettings,
     Profile,
+    ReviewSettings,
     RewardSettings,
     Schedule,
     ScstSettings,
@@ -74,6 +75,8 @@ _DEMO_CAPTIONER = CaptionerSettings(
     max_words=5,
 )
 _TINY_FORECAST = ForecastSettings(BackboneSpec("tiny", 48), _FEW, heads=2, guesses=4, components=8)
+# Captions of scenes are nearly all right. Given few mistakes, the FBN memorises them.
+_SCENE_REVIEWS = ReviewSettings(borrowed=10, borrowed_held_out=1)
 
 SMOKE = Profile(
     name="smoke",
@@ -85,13 +88,14 @@ SMOKE = Profile(
     fast=_TINY_FORECAST,
     forecast_agent=replace(_FORECAST_AGENT, train=_FEW),
     captioner=_TINY_CAPTIONER,
-    fbn=FbnSettings(_FEW, width=16, borrowed=10, borrowed_held_out=1),
+    fbn=FbnSettings(_FEW, width=16),
     scst=ScstSettings(_FEW, anneal_steps=1),
     planted=PlantedSettings("red", "blue", _FEW, _FEW),
     improved_captioner=_TINY_CAPTIONER,
     improved_scst=replace(_CIDER_SCST, train=_FEW),
     matcher=MatcherSettings(_FEW, width=16),
     teach=TeachSettings(_FEW, rehearsed=16, held=4),
+    reviews=_SCENE_REVIEWS,
 )
 
 DEMO = Profile(
@@ -115,10 +119,7 @@ DEMO = Profile(
     forecast_agent=replace(_FORECAST_AGENT, train=Schedule(300, 96, 3e-3)),
     captioner=_DEMO_CAPTIONER,
     # The loss stalls for a thousand steps or more, until the network learns which word a "not" belongs to.
-    # Captions of scenes are nearly all right, and given few mistakes it memorises them: so it borrows more.
-    fbn=FbnSettings(
-        Schedule(3000, 128, 4e-3, checks=1), width=64, dropout=0.1, borrowed=10, borrowed_held_out=1
-    ),
+    fbn=FbnSettings(Schedule(3000, 128, 4e-3, checks=1), width=64, dropout=0.1),
     scst=ScstSettings(Schedule(60, 32, 2e-4, checks=2), anneal_steps=6),
     planted=PlantedSettings(
         "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(100, 32, 4e-4, checks=2)
@@ -127,6 +128,7 @@ DEMO = Profile(
     improved_scst=replace(_CIDER_SCST, train=Schedule(60, 16, 2e-4, checks=2)),
     matcher=MatcherSettings(Schedule(300, 64, 3e-3, checks=1)),
     teach=TeachSettings(Schedule(120, 32, 3e-3, checks=1), rehearsed=512, held=32, kl_weight=20.0),
+    reviews=_SCENE_REVIEWS,
 )
 
 LAPTOP = Profile(

@@ -139,7 +139,13 @@ class FbnSettings:
     dropout: float = within(0.3, 0, 0.9)
     use_mistake_type: bool = True
     use_feedback: bool = True
-    photos: int = within(10_000, 3)  # the most that the teacher reviews for it
+
+
+@dataclass(frozen=True)
+class ReviewSettings:
+    """What the simulated teacher reviews to make the feedback networks' examples."""
+
+    photos: int = within(10_000, 3)  # at most
     borrowed: int = within(1, 0)  # other photos that each training caption is reviewed against too
     borrowed_held_out: int = within(0, 0)  # the same for validation and test captions
 
@@ -201,4 +207,5 @@ class Profile:
     improved_scst: ScstSettings
     matcher: MatcherSettings
     teach: TeachSettings
+    reviews: ReviewSettings = ReviewSettings()
     seed: int = within(0, 0, 2**31)

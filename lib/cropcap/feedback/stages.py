@@ -65,7 +65,7 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
     """
 
     def make() -> dict[str, list[Labelled]]:
-        model, settings = trained_captioner(run).model, run.profile.fbn
+        model, settings = trained_captioner(run).model, run.profile.reviews
         photos = captioned_photos(run).train[: settings.photos]
         tenth = max(1, len(photos) // 10)
         examples: dict[str, list[Labelled]] = {}
@@ -109,7 +109,7 @@ def trained_network(run: Run, variant: str = "fbn") -> Trained[FeedbackNetwork]:
         variant,
         notebook="05",
         code=trained_network,
-        settings={"fbn": settings, "vocabulary": vocabulary.words},
+        settings={"fbn": settings, "reviews": run.profile.reviews, "vocabulary": vocabulary.words},
         data=train,
         upstream=[captioner],
         build=lambda: FeedbackNetwork(vocabulary, settings),
