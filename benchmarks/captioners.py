@@ -1,6 +1,6 @@
 """Captioning: batched rewards and beams against one at a time, and the two captioners' training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from itertools import count
 from typing import Any
@@ -29,6 +29,8 @@ from cropcap.training import Job
 REWARD_BATCH, BEAM_PHOTOS, ONE_BY_ONE = 100, 1000, 50
 TRAINING = Schedule(steps=25, batch=24, lr=1e-3, checks=1)
 
+Groups = Sequence[Sequence[Words]]
+
 
 def races(inputs: Inputs) -> Iterator[Race]:
     """The text is the shipped captioner's own samples, on made-up feature maps."""
@@ -51,7 +53,7 @@ def races(inputs: Inputs) -> Iterator[Race]:
     yield _training(model, maps[:REWARD_BATCH], said, groups)
 
 
-def _rewards(vocabulary: Vocabulary, groups: list[list[Words]]) -> Race:
+def _rewards(vocabulary: Vocabulary, groups: Groups) -> Race:
     """Each group is a candidate, then five references."""
     tokens = vocabulary.encode_sentences(groups).to(pick_device())
     texts = [[" ".join(words) for words in group] for group in groups]
@@ -99,7 +101,7 @@ def _beam_search(model: PhraseCaptioner, maps: Tensor) -> Race:
     )
 
 
-def _training(shipped: PhraseCaptioner, maps: Any, said: list[Phrases], groups: list[list[Words]]) -> Race:
+def _training(shipped: PhraseCaptioner, maps: Any, said: list[Phrases], groups: Groups) -> Race:
     """The real trainer on the same batches, so on the same words. Each round has new batches."""
     phrased, flat = (
         kind(shipped.vocabulary, shipped.channels, shipped.settings).to(pick_device())

@@ -139,7 +139,8 @@ def test_the_studio_in_jupyterlab(page, tmp_path):
         page.evaluate("name => jupyterapp.commands.execute(name)", name)
 
     with serving(tmp_path, "lab", *quiet) as address:
-        page.goto(address.replace("/lab", "/lab/tree/s.ipynb"))
+        assert "/lab/tree/notebooks/01_vfn_scorer.ipynb?" in address
+        page.goto(address.replace("notebooks/01_vfn_scorer", "s"))
         expect(page.get_by_text("| Idle")).to_be_visible()
         command("notebook:run-all-cells")
         expect(page.get_by_text("the known crop")).to_be_visible()

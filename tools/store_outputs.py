@@ -7,6 +7,8 @@ import nbformat
 
 from cropcap.chain import all_notebooks
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
 for path in all_notebooks():
     notebook = nbformat.read(path, 4)
     executed = nbformat.read(Path(sys.argv[1]) / path.parent.name / path.name, 4)
@@ -32,6 +34,8 @@ for path in all_notebooks():
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count
+            if WIDGET in output.get("data", {}):  # shown on GitHub, and in a notebook that is not yet trusted
+                output.data["text/plain"] = "This is interactive. Run the notebook to use it."
     notebook.metadata.pop("widgets", None)
     if "widgets" in executed.metadata:
         notebook.metadata.widgets = executed.metadata.widgets

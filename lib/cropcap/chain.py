@@ -20,7 +20,7 @@ from nbclient.exceptions import DeadKernelError
 from cropcap.errors import CropcapError
 from cropcap.launching import together
 from cropcap.locations import NOTEBOOK_FOLDERS, default_run_folder, workbook_folder
-from cropcap.processes import LAUNCH_VARIABLES, on_main, process_count, process_index
+from cropcap.processes import LAUNCH_VARIABLES, process_count, process_index
 from cropcap.profiles import get_profile
 from cropcap.runs import open_run
 
@@ -73,12 +73,14 @@ def reproduce(
     }
     started = time.monotonic()
     with nullcontext() if process_index() else _sole_use_of(folder):
+        execute = partial(_execute_all, notebooks, folder, parameters, started)
         if several:
             from cropcap.ahead import work_ahead  # slow to import
 
             run = open_run(profile, data, folder, overrides, retrain)
-            together(partial(work_ahead, run, [path.stem[:2] for path in notebooks]), processes)
-        on_main(lambda: _execute_all(notebooks, folder, parameters, started))
+            together(partial(work_ahead, run, [path.stem[:2] for path in notebooks]), processes, then=execute)
+        else:
+            execute()
     return folder
 
 

@@ -221,8 +221,8 @@ def _train(arguments: argparse.Namespace) -> None:
 
     run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
     train, command = (train_cropper, "crop") if arguments.name == "cropper" else (train_captioner, "caption")
-    together(partial(train, run), arguments.processes)
-    print(f"Done. Use it with: cropcap {command} PHOTO --run {run.folder}")
+    done = f"Done. Use it with: cropcap {command} PHOTO --run {run.folder}"
+    together(partial(train, run), arguments.processes, then=lambda: print(done))
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:

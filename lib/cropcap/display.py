@@ -1,13 +1,14 @@
 """What every notebook shows: source code, tables, verdicts, photos and learning curves."""
 
+import html
 import inspect
 import math
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
-import pandas as pd
 from IPython.display import Markdown, display
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
@@ -21,6 +22,7 @@ from cropcap.training import Curve
 
 METHOD_COLOUR, TRUTH_COLOUR = "#e8590c", "#1c7ed6"
 DPI = 80
+INTERVAL = re.compile(r"\((-?[\d.]+) to (-?[\d.]+)\)")
 
 
 def show_source(*functions: Callable[..., Any]) -> None:
@@ -30,9 +32,18 @@ def show_source(*functions: Callable[..., Any]) -> None:
 
 def show_rows(rows: Sequence[dict[str, Any]]) -> None:
     """A table whose long cells wrap, and whose text stays text."""
-    table = pd.DataFrame(rows).style.hide().format(str, escape="html").set_uuid("")
-    left = {"selector": "th, td", "props": "text-align: left"}
-    display({"text/html": table.set_table_styles([left]).to_html()}, raw=True)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    lines = [[_cell("th", column) for column in columns]]
+    lines += [[_cell("td", row.get(column, "")) for column in columns] for row in rows]
+    head, *body = (f"<tr>{''.join(line)}</tr>" for line in lines)
+    table = f'<table class="mathjax_ignore"><thead>{head}</thead><tbody>{"".join(body)}</tbody></table>'
+    display({"text/html": table}, raw=True)
+
+
+def _cell(tag: str, value: Any) -> str:
+    """An interval is small and stays on one line. The style is inline, which an untrusted notebook keeps."""
+    text = INTERVAL.sub(r"<small>(\1&nbsp;to&nbsp;\2)</small>", html.escape(str(value)))
+    return f'<{tag} style="text-align: left">{text}</{tag}>'
 
 
 def show_table(table: Table) -> None:
@@ -105,6 +116,6 @@ def show_curves(curves: dict[str, Curve], *logs: str, validation: str = "validat
         panel.spines[["top", "right"]].set_visible(False)
     if len(curves) > 1:
         panel.figure.legend(
-            *panel.get_legend_handles_labels(), loc="outside right center", fontsize=8, frameon=False
+            *axes[0, 0].get_legend_handles_labels(), loc="outside right center", fontsize=8, frameon=False
         )
     plt.show()

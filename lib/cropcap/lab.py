@@ -8,6 +8,8 @@ from pathlib import Path
 
 from cropcap.locations import NOTEBOOK_FOLDERS, workbook_folder
 
+START = "--LabApp.default_url=/lab/tree/notebooks/01_vfn_scorer.ipynb"
+
 
 def copy_notebooks(folder: Path) -> None:
     """Copy the notebooks that `folder` lacks. One that is there may hold the user's edits, and stays."""
@@ -20,4 +22,5 @@ def copy_notebooks(folder: Path) -> None:
 
 def open_lab(folder: Path, jupyter_options: Sequence[str] = ()) -> int:
     copy_notebooks(folder)
-    return subprocess.call([sys.executable, "-m", "jupyterlab", *jupyter_options], cwd=folder)
+    start = [] if any("default_url" in option for option in jupyter_options) else [START]
+    return subprocess.call([sys.executable, "-m", "jupyterlab", *start, *jupyter_options], cwd=folder)

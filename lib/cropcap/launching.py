@@ -13,15 +13,23 @@ from torch.multiprocessing import ProcessExitedException, ProcessRaisedException
 
 from cropcap.devices import pick_device
 from cropcap.errors import CropcapError
-from cropcap.processes import LAUNCH_VARIABLES, MEETING_POINT, leave, process_count, process_index
+from cropcap.processes import LAUNCH_VARIABLES, MEETING_POINT, leave, on_main, process_count, process_index
+
+Work = Callable[[], object]
 
 
-def together(work: Callable[[], object], processes: int = 1) -> None:
-    """Do the work in that many processes, or in those that torchrun has started. One of them prints."""
-    if processes == 1:
+def together(work: Work, processes: int = 1, then: Work = lambda: None) -> None:
+    """Do the work in that many processes, or in those that torchrun has started. One prints, and does `then`."""
+    if processes > 1:
+        _spawn(work, processes)
+    else:
         with redirect_stdout(None) if process_index() else nullcontext():
             work()
-        return
+    on_main(then)
+    leave()
+
+
+def _spawn(work: Work, processes: int) -> None:
     _check_room(processes)
     logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as name:
@@ -39,6 +47,10 @@ def together(work: Callable[[], object], processes: int = 1) -> None:
 def _check_room(processes: int) -> None:
     if process_count() > 1:
         raise CropcapError("torchrun has started the processes already. Leave out --processes.")
+    if ":" in os.environ.get("CROPCAP_DEVICE", ""):
+        raise CropcapError(
+            "CROPCAP_DEVICE names one GPU. To choose several, set CUDA_VISIBLE_DEVICES instead."
+        )
     if pick_device().type != "cpu" and processes > (cards := torch.accelerator.device_count()):
         raise CropcapError(
             f"Each of {processes} processes needs a GPU, and this machine has {cards}. "
@@ -46,7 +58,7 @@ def _check_room(processes: int) -> None:
         )
 
 
-def _process(index: int, work: Callable[[], object], processes: int, threads: int, folder: Path) -> None:
+def _process(index: int, work: Work, processes: int, threads: int, folder: Path) -> None:
     os.environ.update(zip(LAUNCH_VARIABLES, map(str, (index, processes) * 2), strict=True))
     # They meet through a file and talk over the loopback interface, so no port is open to the network.
     loopback = socket.if_indextoname(1)
@@ -58,4 +70,3 @@ def _process(index: int, work: Callable[[], object], processes: int, threads: in
     except (CropcapError, OSError) as error:
         (folder / f"{index}.error").write_text(str(error), encoding="utf-8")
         raise
-    leave()

@@ -62,8 +62,10 @@ def kept_in_step(module: nn.Module) -> nn.Module:
 
 
 def leave() -> None:
-    if distributed.is_initialized():
+    if _join.cache_info().currsize:
+        distributed.barrier(_join())
         distributed.destroy_process_group()
+        _join.cache_clear()
 
 
 @cache

@@ -119,7 +119,7 @@ DEMO = Profile(
     forecast_agent=replace(_FORECAST_AGENT, train=Schedule(300, 96, 3e-3)),
     captioner=_DEMO_CAPTIONER,
     # The loss stalls for a thousand steps or more, until the network learns which word a "not" belongs to.
-    fbn=FbnSettings(Schedule(3000, 128, 4e-3, checks=1), width=64, dropout=0.1),
+    fbn=FbnSettings(Schedule(3000, 128, 4e-3, checks=6), width=64, dropout=0.1),
     scst=ScstSettings(Schedule(60, 32, 2e-4, checks=2), anneal_steps=6),
     planted=PlantedSettings(
         "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(100, 32, 4e-4, checks=2)

@@ -37,6 +37,7 @@ from cropcap.devices import pick_device
 from cropcap.feedback import classifier
 from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG, FeedbackNetwork
 from cropcap.measures import Measure
+from cropcap.processes import leave
 from cropcap.profiles import DEMO
 from cropcap.runs import Run
 from cropcap.settings import BackboneSpec, DataSettings, Schedule, ScstSettings
@@ -80,6 +81,7 @@ class Trainers(unittest.TestCase):
         cls.workbook = Run(PROFILE, Path(cls.enterClassContext(tempfile.TemporaryDirectory())))
         cls.enterClassContext(patch.object(PhraseCaptioner, "split", staticmethod(scene_phrases)))
         cls.enterClassContext(watched_steps())
+        cls.addClassCleanup(leave)
 
     def assert_beats(self, ours, baseline):
         print(f"{self._testMethodName}: {ours} against {baseline}")
