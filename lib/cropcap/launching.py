@@ -19,7 +19,7 @@ Work = Callable[[], object]
 
 
 def together(work: Work, processes: int = 1, then: Work = lambda: None) -> None:
-    """Do the work in that many processes, or in those that torchrun has started. One prints, and does `then`."""
+    """Do the work in that many processes, or in torchrun's. Only one of them prints, and does `then`."""
     if processes > 1:
         _spawn(work, processes)
     else:

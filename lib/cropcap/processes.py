@@ -56,7 +56,9 @@ def kept_in_step(module: nn.Module) -> nn.Module:
     from accelerate import Accelerator, DistributedDataParallelKwargs
 
     _join()
-    sharing = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
+    # A backbone that is tuned may have layers beyond the one that is read.
+    tuned = any(not getattr(part, "frozen", True) for part in module.modules())
+    sharing = DistributedDataParallelKwargs(find_unused_parameters=tuned)
     # Without cpu=True, CPU processes would each train alone.
     return Accelerator(cpu=pick_device().type == "cpu", kwargs_handlers=[sharing]).prepare(module)
 

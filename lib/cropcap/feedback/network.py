@@ -1,6 +1,7 @@
 """The feedback network (FBN): does a sentence of feedback call a phrase correct, wrong, or neither?"""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from cropcap.captioning.layers import mean_pooled, three_layers
 from cropcap.captioning.metrics import lengths, trimmed
 from cropcap.captioning.phrases import tokenize
 from cropcap.captioning.vocabulary import PAD, Captions, Vocabulary
-from cropcap.devices import pick_device
+from cropcap.devices import full_precision, pick_device
 from cropcap.feedback.record import MistakeType
 from cropcap.settings import FbnSettings
 
@@ -46,7 +47,9 @@ class FeedbackNetwork(nn.Module):
 
     def encode(self, sentences: Tensor) -> Tensor:
         """[B, L] -> the LSTM's state after each sentence's last word [B, width]."""
-        states, _ = self.lstm(self.word_vectors(trimmed(sentences)))
+        # cuDNN answers any autocast with float16, whose gradients would need loss scaling.
+        with full_precision(sentences.device) if sentences.is_cuda else nullcontext():
+            states, _ = self.lstm(self.word_vectors(trimmed(sentences)))
         return states[torch.arange(len(states), device=states.device), (lengths(sentences) - 1).clamp(min=0)]
 
     def forward(self, captions: Captions, feedback: Tensor, mistake_types: Tensor) -> Tensor:
