@@ -27,6 +27,7 @@ from cropcap.settings import Schedule
 from cropcap.training import Job
 
 REWARD_BATCH, BEAM_PHOTOS, ONE_BY_ONE = 100, 1000, 50
+REWARD_CALLS = 20  # one call is too short to time well
 TRAINING = Schedule(steps=25, batch=24, lr=1e-3, checks=1)
 
 Groups = Sequence[Sequence[Words]]
@@ -78,7 +79,12 @@ def _rewards(vocabulary: Vocabulary, groups: Groups) -> Race:
     if installed := find_spec("pycocoevalcap"):
         np.testing.assert_allclose(batched(), by_coco(), atol=1e-3)
     return Race(
-        "BLEU and CIDEr-D of 100 captions", "pycocoevalcap", batched, by_coco if installed else None, 10
+        "BLEU and CIDEr-D of 100 captions",
+        "pycocoevalcap",
+        lambda: [batched() for _ in range(REWARD_CALLS)],
+        (lambda: [by_coco() for _ in range(REWARD_CALLS)]) if installed else None,
+        10,
+        (REWARD_CALLS, REWARD_CALLS),
     )
 
 

@@ -71,3 +71,8 @@ def test_cider_scores_one_caption_alone_as_it_does_in_the_corpus():
     corpus = torch.tensor([[[4, 5, 6, 7]], [[4, 8, 9, 0]], [[4, 5, 9, 9]]])
     cider = metrics.CiderD(corpus)
     assert cider(corpus[:1, 0], corpus[:1]).item() == pytest.approx(10)
+
+
+def test_a_word_may_occur_more_often_than_a_byte_can_count():
+    words = torch.full((1, 300), 7)
+    assert metrics.bleu_counts(words, words[:, None])[0, :4].tolist() == [300, 299, 298, 297]

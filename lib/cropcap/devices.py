@@ -72,7 +72,9 @@ def rows_worth_computing(needed: Tensor) -> Tensor:
     """Rising indices that include every needed row. Only the CPU can skip the rest without stalling."""
     if needed.device.type != "cpu":
         return torch.arange(len(needed), device=needed.device)
+    if not torch.is_autocast_enabled("cpu"):
+        return needed.nonzero()[:, 0]
     # In bfloat16 it compiles a kernel for each new shape, so spare rows round the count to one that recurs.
     count = int(needed.sum())
-    spare = -count % 2 ** max(3, count.bit_length() - 4) if torch.is_autocast_enabled("cpu") else 0
+    spare = -count % 2 ** max(3, count.bit_length() - 4)
     return (needed | ((~needed).cumsum(0) <= spare)).nonzero()[:, 0]

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from cropcap.captioning.vocabulary import END, PAD
+from cropcap.devices import rows_worth_computing
 
 ORDERS = 4
 BLEU_WEIGHTS = (0.5, 0.5, 1.0, 1.0)  # the paper's lambda_n
@@ -44,16 +45,25 @@ def ngrams(tokens: Tensor) -> Tensor:
     return torch.stack(keys, -2)
 
 
-def _occurrences(keys: Tensor, among: Tensor) -> Tensor:
-    """How often the n-gram at each position of `keys` occurs in `among`."""
-    return (keys[..., :, None] == among[..., None, :]).sum(-1, dtype=torch.int16) * (keys != 0)
+def _occurrences(keys: Tensor, among: Tensor, so_far: bool = False) -> Tensor:
+    """How often the n-gram at each position of `keys` occurs in `among`, or in it up to that position."""
+    # Positions go first, so that the comparing and the adding run along the batch, which is far longer.
+    batch = torch.broadcast_tensors(keys[..., 0], among[..., 0])[0].shape
+    ours = keys.expand(*batch, -1).movedim(-1, 0).contiguous()
+    theirs = ours if among is keys else among.expand(*batch, -1).movedim(-1, 0).contiguous()
+    matches = (theirs[:, None] == ours).view(torch.uint8)
+    if so_far:
+        matches *= matches.new_ones(matches.shape[:2]).triu().view(*matches.shape[:2], *[1] * len(batch))
+    counts = matches.sum(0, dtype=torch.uint8 if len(theirs) < 256 else torch.int32)  # bytes need no copy
+    return counts.movedim(0, -1) * (keys != 0)
 
 
 def bleu_counts(candidates: Tensor, references: Tensor) -> Tensor:
     """[B, 10]: clipped matches (4), n-grams tried (4), the length, and the closest reference's length."""
     keys = ngrams(candidates)
     available = _occurrences(keys[:, None], ngrams(references)).amax(1)
-    earlier_uses = (keys[..., :, None] == keys[..., None, :]).tril(-1).sum(-1)
+    is_ngram = keys != 0
+    matched = (_occurrences(keys, keys, so_far=True) <= available) & is_ngram
     length, reference_lengths = lengths(candidates)[:, None], lengths(references)
     # Ties go to the shorter reference, and rows of padding never win.
     distance = (
@@ -62,7 +72,7 @@ def bleu_counts(candidates: Tensor, references: Tensor) -> Tensor:
         + 10**6 * (reference_lengths == 0)
     )
     closest = reference_lengths.gather(1, distance.argmin(1, keepdim=True))
-    return torch.cat([(earlier_uses < available).sum(-1), (keys != 0).sum(-1), length, closest], 1)
+    return torch.cat([matched.sum(-1), is_ngram.sum(-1), length, closest], 1)
 
 
 def bleu(counts: Tensor) -> Tensor:
@@ -117,5 +127,9 @@ class CiderD:
         return 10 * similarity.sum(1) / (lengths(references) > 0).sum(1)
 
     def _idf(self, keys: Tensor) -> Tensor:
-        at = torch.searchsorted(self.keys, keys.contiguous()).clamp(max=len(self.keys) - 1)
-        return torch.where(self.keys[at] == keys, self.idf[at], self.unseen_idf)
+        """Padding, which is most of a batch, gets any value: it never counts as occurring."""
+        rows = rows_worth_computing(keys.flatten() != 0)
+        wanted = keys.flatten().index_select(0, rows)
+        at = torch.searchsorted(self.keys, wanted).clamp(max=len(self.keys) - 1)
+        idf = self.idf.index_select(0, at).where(self.keys.index_select(0, at) == wanted, self.unseen_idf)
+        return idf.new_zeros(keys.numel()).index_copy(0, rows, idf).view(keys.shape)
