@@ -67,7 +67,7 @@ _TINY_CAPTIONER = CaptionerSettings(
 )
 _DEMO_CAPTIONER = CaptionerSettings(
     BackboneSpec(_RESNET, 160, layer=-2),
-    Schedule(500, 12, 4e-3, checks=4),
+    Schedule(1000, 12, 4e-3, checks=4),  # Show-Attend-Tell needs twice the steps of the phrase captioner
     grid=5,
     width=96,
     dropout=0.1,
