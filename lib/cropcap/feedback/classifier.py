@@ -57,13 +57,13 @@ def before_and_after(
 
 
 def _logits_of(network: Network, examples: Sequence[Labelled]) -> Callable[[Tensor], Tensor]:
-    """From indices into the examples to logits [B, P, 3]."""
+    """From indices into the examples, on the device, to logits [B, P, 3]."""
     places = max(len(example.caption) for example in examples)
     longest = max(len(phrase.words) for example in examples for phrase in example.caption)
     vocabulary = Vocabulary.count((words_of(example.caption) for example in examples), 1)
     captions = vocabulary.encode([example.caption for example in examples], places, longest).to(pick_device())
     judge = network.read([Remark(e.feedback, e.mistake_type) for e in examples], vocabulary)
-    return lambda index: judge(captions[index], sent_to(pick_device(), index))
+    return lambda index: judge(captions[index], index)
 
 
 def train_network(
@@ -94,7 +94,8 @@ def train_network(
 def predict(network: Network, examples: Sequence[Labelled]) -> list[list[int]]:
     """A class for each phrase of each example."""
     logits_of = _logits_of(network, examples)
-    classes = torch.cat([logits_of(index).argmax(-1) for index in torch.arange(len(examples)).split(256)])
+    batches = torch.arange(len(examples), device=pick_device()).split(256)
+    classes = torch.cat([logits_of(index).argmax(-1) for index in batches])
     return [row[: len(example.caption)] for row, example in zip(classes.tolist(), examples, strict=True)]
 
 

@@ -1,5 +1,6 @@
 """What the simulated teacher knows about words: which agree, and which are rivals."""
 
+from collections.abc import Callable
 from functools import cache, lru_cache
 
 
@@ -100,18 +101,27 @@ _CONSPICUOUS = (
 )
 
 
-@lru_cache(maxsize=2**16)
-def stem(word: str) -> str:
+@cache
+def _stemmer() -> Callable[[str], str]:
     from nltk.stem import PorterStemmer  # slow to import
 
-    return PorterStemmer().stem(word)
+    return PorterStemmer().stem
+
+
+@lru_cache(maxsize=2**16)
+def stem(word: str) -> str:
+    return _stemmer()(word)
+
+
+@cache
+def _names() -> dict[str, str]:
+    return {stem(word): _words(group)[0] for group in _SAME for word in _words(group)}
 
 
 @lru_cache(maxsize=2**16)
 def concept(word: str) -> str:
     """One name for a word's forms and its near synonyms."""
-    names = (_words(group)[0] for group in reversed(_SAME) if stem(word) in map(stem, _words(group)))
-    return next(names, stem(word))
+    return _names().get(stem(word), stem(word))
 
 
 @cache
