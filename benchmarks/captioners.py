@@ -13,16 +13,15 @@ from timing import Race
 from torch import Tensor
 
 from cropcap import Captioner
-from cropcap.captioning.decoding import decode, photos_at_once
-from cropcap.captioning.evaluation import Words, write_captions
-from cropcap.captioning.flat import ShowAttendTell
+from cropcap.captioning.decoding import decode, photos_at_once, write_captions
 from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.likelihood import train_likelihood
 from cropcap.captioning.metrics import CiderD, bleu, bleu_counts
-from cropcap.captioning.phrases import Phrases, words_of
+from cropcap.captioning.phrases import Phrases, Words, words_of
+from cropcap.captioning.show_attend_tell import ShowAttendTell
 from cropcap.captioning.vocabulary import Vocabulary
-from cropcap.captioning.weights import open_rehearsal
-from cropcap.devices import pick_device
+from cropcap.core.devices import pick_device
+from cropcap.loading.captioners import open_rehearsal
 from cropcap.settings import Schedule
 from cropcap.training import Job
 

@@ -11,6 +11,7 @@ from inputs import Inputs
 from timing import Race
 
 from cropcap import Cropper
+from cropcap.core.devices import mixed_precision, pick_device
 from cropcap.cropping.a2c import train_agent
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import STOP
@@ -20,7 +21,6 @@ from cropcap.cropping.scorer import Scorer
 from cropcap.cropping.windows import sliding_windows
 from cropcap.data.features import compute_maps
 from cropcap.data.photos import identify, load_pixels
-from cropcap.devices import mixed_precision, pick_device
 from cropcap.product.batches import in_batches, padded_maps
 from cropcap.product.inputs import find_photos
 from cropcap.profiles import LAPTOP
@@ -98,7 +98,7 @@ def folders(inputs: Inputs) -> Iterator[Race]:
         return list(fast.crop_all(paths, RATIO))
 
     def theirs(peer: str, paths: list[Path]) -> object:
-        from cropcap.cropping.peers import libvips_box, smartcrop_box
+        from cropcap.experiments.cropping.library_croppers import libvips_box, smartcrop_box
 
         return [(libvips_box if peer == "libvips" else smartcrop_box)(path, RATIO) for path in paths]
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cropcap.checkpoints import load_checkpoint, save_checkpoint
+from cropcap.core.checkpoints import load_checkpoint, save_checkpoint
+from cropcap.core.locations import SHIPPED_RUN
 from cropcap.data.demo import finished_scenes, sample_photos
 from cropcap.data.examples import photos_of
 from cropcap.data.photos import Photo
-from cropcap.locations import SHIPPED_RUN
 from cropcap.settings import BackboneSpec
 
 GRAIN = 3  # grey levels; an enlarged photo without it would decode unrealistically fast

@@ -11,7 +11,7 @@ import croppers
 import torch
 from inputs import write_inputs
 
-from cropcap.devices import pick_device
+from cropcap.core.devices import pick_device
 
 
 def main() -> None:

@@ -14,8 +14,8 @@ import time
 from itertools import accumulate, product
 from pathlib import Path
 
+from cropcap.core.files import write_json
 from cropcap.data.scenes import draw, make_scene
-from cropcap.files import write_json
 from cropcap.profiles import LAPTOP, flatten
 
 SCENES, HELD_OUT_SHARE, LONGEST_CAPTION = 500, 0.08, 50

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from cropcap.devices import pick_device
+from cropcap.core.devices import pick_device
 
 ROUNDS = 5
 

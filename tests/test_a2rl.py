@@ -6,12 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cropcap.cropping import stages
 from cropcap.cropping.a2c import _Episodes, actor_critic_loss, n_step_returns
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import ACTION_NAMES, STOP, badly_shaped, move, whole_windows
 from cropcap.cropping.episodes import Rollout, first_state, play, rewards_of, roll_out
 from cropcap.cropping.readers import MapReader
+from cropcap.experiments.cropping import stages
 from cropcap.settings import BackboneSpec, RewardSettings
 
 

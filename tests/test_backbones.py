@@ -1,8 +1,8 @@
 import huggingface_hub
 import pytest
 
-from cropcap.backbones import Backbone
-from cropcap.errors import CropcapError
+from cropcap.core.errors import CropcapError
+from cropcap.data.backbones import Backbone
 from cropcap.settings import BackboneSpec
 
 

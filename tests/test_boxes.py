@@ -9,7 +9,7 @@ from cropcap.cropping.distil import rank_correlation
 from cropcap.cropping.pairs import mine_windows
 from cropcap.cropping.vfn import pair_accuracy, ranking_hinge
 from cropcap.cropping.windows import sliding_windows
-from cropcap.pooling import pool_maps, pool_windows
+from cropcap.data.pooling import pool_maps, pool_windows
 
 
 @st.composite

@@ -18,15 +18,15 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from cropcap import Captioner
-from cropcap.cli import main
+from cropcap.answers.store import Store
 from cropcap.data.demo import sample_photos
-from cropcap.feedback.store import Store
+from cropcap.product.cli import main
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 CAT, COFFEE, ASTRONAUT, _ = (photo.path for photo in sample_photos())
 STUDIO = """
-from cropcap.cropping.studio import Studio
-from cropcap.cropping.weights import open_method
+from cropcap.widgets.studio import Studio
+from cropcap.loading.croppers import open_method
 from cropcap.data.demo import sample_photos
 cat = sample_photos()[0]
 Studio({name: open_method(name) for name in ("agent", "fast")}, [cat], {cat: (0.1, 0.1, 0.8, 0.9)})

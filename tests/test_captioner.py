@@ -9,24 +9,24 @@ import torch
 from PIL import ExifTags, Image
 
 from cropcap import Captioner
+from cropcap.answers.store import Store
 from cropcap.captioning.decoding import decode
-from cropcap.captioning.flaws import count_flaws
 from cropcap.captioning.hierarchical import Choices, PhraseCaptioner
 from cropcap.captioning.phrases import chunk, tokenize
 from cropcap.captioning.vocabulary import Vocabulary
-from cropcap.cli import main
 from cropcap.data.demo import sample_photos
 from cropcap.data.examples import Captioned
-from cropcap.feedback.classifier import Labelled, predict
-from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG
-from cropcap.feedback.outcomes import mistakes_remaining, wrong_objects
-from cropcap.feedback.people import read_edits, read_explanations
+from cropcap.experiments.captioning.evaluation import count_flaws
+from cropcap.experiments.feedback.crowd_data import read_edits, read_explanations
+from cropcap.experiments.feedback.mistake_rates import mistakes_remaining, wrong_objects
+from cropcap.experiments.simulated_teacher.wordings import wordings
+from cropcap.feedback.direct_learning import kl_divergence, shortfall, with_words_of
+from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG
+from cropcap.feedback.fbn_training import Labelled, predict
 from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record
-from cropcap.feedback.store import Store
-from cropcap.feedback.teaching import kl_divergence, shortfall, with_words_of
-from cropcap.feedback.weights import open_matcher
-from cropcap.feedback.wordings import wordings
-from cropcap.product.feedback_command import add_task
+from cropcap.loading.matcher import open_matcher
+from cropcap.product.cli import main
+from cropcap.product.tasks import add_task
 from cropcap.profiles import SMOKE
 
 PATHS = [photo.path for photo in sample_photos()]

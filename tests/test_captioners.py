@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from cropcap.captioning.decoding import decode
-from cropcap.captioning.flat import ShowAttendTell
 from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.phrases import LABELS, Phrase
+from cropcap.captioning.show_attend_tell import ShowAttendTell
 from cropcap.captioning.vocabulary import END, UNKNOWN, Vocabulary
 from cropcap.profiles import SMOKE
 

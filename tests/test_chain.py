@@ -5,9 +5,9 @@ import sys
 import nbformat
 import pytest
 
-from cropcap.chain import all_notebooks, select_notebooks
-from cropcap.cli import main
-from cropcap.lab import copy_notebooks
+from cropcap.product.chain import all_notebooks, select_notebooks
+from cropcap.product.cli import main
+from cropcap.product.lab import copy_notebooks
 
 each_notebook = pytest.mark.parametrize("path", all_notebooks(), ids=lambda path: path.stem)
 
@@ -44,7 +44,8 @@ def test_lab_never_overwrites_an_edited_notebook(tmp_path):
 
 def test_help_does_not_wait_for_torch():
     subprocess.run(
-        [sys.executable, "-c", "import sys, cropcap.cli; assert 'torch' not in sys.modules"], check=True
+        [sys.executable, "-c", "import sys, cropcap.product.cli; assert 'torch' not in sys.modules"],
+        check=True,
     )
 
 

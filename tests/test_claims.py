@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from cropcap.claims import comparison, level
-from cropcap.cropping.stages import pixel_vfn
-from cropcap.errors import CropcapError
-from cropcap.measures import Measure
-from cropcap.report import write_report
-from cropcap.results import MEASURING_NOTEBOOKS, gather, record
+from cropcap.core.errors import CropcapError
+from cropcap.experiments.claims import comparison, level
+from cropcap.experiments.cropping.stages import pixel_vfn
+from cropcap.experiments.measures import Measure
+from cropcap.experiments.report import write_report
+from cropcap.experiments.results import MEASURING_NOTEBOOKS, gather, record
 from cropcap.runs import open_run
 
 PHOTOS = np.linspace(0.3, 0.9, 100)

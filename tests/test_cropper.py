@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cropcap import CropcapError, Cropper
-from cropcap.cli import main
 from cropcap.cropping.boxes import iou
 from cropcap.data.demo import sample_photos
+from cropcap.product.cli import main
 from cropcap.product.shapes import shapes_for, to_pixels
 from cropcap.settings import CROP_METHODS
 

@@ -6,13 +6,13 @@ import torch
 from PIL import Image
 from pycocotools.coco import COCO
 
+from cropcap.core.errors import CropcapError
 from cropcap.data import demo, fcdb, flickr8k, manifests
 from cropcap.data.coco import export_results, read_coco
 from cropcap.data.folders import read_photo_folder
 from cropcap.data.layouts import READERS
 from cropcap.data.reductions import reduce
-from cropcap.data.sources import captioned_photos, cropped_photos
-from cropcap.errors import CropcapError
+from cropcap.experiments.sources import captioned_photos, cropped_photos
 from cropcap.runs import open_run
 
 

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from cropcap.devices import pick_device, rows_worth_computing
-from cropcap.errors import CropcapError
+from cropcap.core.devices import pick_device, rows_worth_computing
+from cropcap.core.errors import CropcapError
 
 CHECKS = Path(__file__).with_name("gpu")
 ON_STAND_IN = {"CROPCAP_DEVICE": "standin", "CUDA_VISIBLE_DEVICES": ""}

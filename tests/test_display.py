@@ -1,4 +1,4 @@
-from cropcap import display
+from cropcap.widgets import display
 
 
 def test_a_tables_text_stays_text_and_a_missing_cell_is_blank(monkeypatch):

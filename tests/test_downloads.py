@@ -6,11 +6,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from cropcap.core.errors import CropcapError
 from cropcap.data import fcdb
 from cropcap.data.coco import read_coco
 from cropcap.data.downloads import fetch_coco, fetch_fcdb
 from cropcap.data.layouts import write_stand_in
-from cropcap.errors import CropcapError
 
 
 @pytest.fixture

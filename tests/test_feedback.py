@@ -5,14 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cropcap.captioning.phrases import chunk, sentence, tokenize
-from cropcap.captioning.stages import training_parts
 from cropcap.data.examples import Captioned
 from cropcap.data.photos import Photo
-from cropcap.data.sources import captioned_photos
-from cropcap.feedback import classifier, stages
-from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG
+from cropcap.experiments.captioning.stages import training_parts
+from cropcap.experiments.feedback import fbn_scores, stages
+from cropcap.experiments.simulated_teacher.reviews import review
+from cropcap.experiments.sources import captioned_photos
+from cropcap.feedback import fbn_training
+from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG
 from cropcap.feedback.record import QUALITY, Correction, CorrectionType, MistakeType, Rating, Record
-from cropcap.feedback.teacher import review
 
 REFERENCES = (
     "A brown dog is running on the grass.",
@@ -74,7 +75,7 @@ def test_several_mistakes_take_a_pass_each():
 def test_any_caption_gets_a_whole_record(words):
     record = review(chunk(words), EXAMPLE)
     assert bool(record.corrections) == (record.rating not in QUALITY)
-    for example in classifier.label_phrases([record]):
+    for example in fbn_training.label_phrases([record]):
         assert len(example.classes) == len(example.caption)
 
 
@@ -91,7 +92,7 @@ def test_any_caption_gets_a_whole_record(words):
     ],
 )
 def test_marks_become_phrase_labels(caption, before, after):
-    assert [list(e.classes) for e in classifier.label_phrases([reviewed(caption)])] == [before, after]
+    assert [list(e.classes) for e in fbn_training.label_phrases([reviewed(caption)])] == [before, after]
 
 
 @pytest.mark.parametrize(
@@ -113,8 +114,8 @@ def test_an_incomplete_record_is_refused(correction_type, feedback, marked, fix,
 
 
 def test_accuracy_and_macro_f1_on_paper():
-    examples = classifier.label_phrases([reviewed("a brown cat running on the grass")])
-    scores = classifier.score([[WRONG, WRONG, NOT_RELEVANT], [NOT_RELEVANT] * 3], examples)
+    examples = fbn_training.label_phrases([reviewed("a brown cat running on the grass")])
+    scores = fbn_scores.score([[WRONG, WRONG, NOT_RELEVANT], [NOT_RELEVANT] * 3], examples)
     assert scores["Accuracy"].value == pytest.approx(100 * 4 / 6)
     assert scores["Macro-F1"].value == pytest.approx((0 + 2 / 3 + 6 / 8) / 3)
 

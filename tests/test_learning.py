@@ -3,19 +3,18 @@
 import pytest
 import torch
 
-from cropcap.captioning import evaluation
-from cropcap.captioning.decoding import caption_all
-from cropcap.captioning.evaluation import write_captions
+from cropcap.captioning.decoding import caption_all, write_captions
 from cropcap.captioning.phrases import words_of
 from cropcap.captioning.scst import lessons_from, sentence_reward, train_scst
-from cropcap.captioning.stages import caption_maps, trained_captioner
-from cropcap.cropping import findings as cropping
+from cropcap.core.devices import pick_device
 from cropcap.data.demo import scene_of
 from cropcap.data.scenes import COUNTS
-from cropcap.data.sources import captioned_photos
-from cropcap.devices import pick_device
-from cropcap.feedback import findings as feedback
-from cropcap.measures import Measure
+from cropcap.experiments.captioning import evaluation
+from cropcap.experiments.captioning.stages import caption_maps, trained_captioner
+from cropcap.experiments.cropping import findings as cropping
+from cropcap.experiments.feedback import findings as feedback
+from cropcap.experiments.measures import Measure
+from cropcap.experiments.sources import captioned_photos
 from cropcap.runs import open_run
 from cropcap.settings import Schedule, ScstSettings
 from cropcap.training import Job

@@ -9,9 +9,9 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from cropcap.captioning import metrics
-from cropcap.captioning.evaluation import score_captions
 from cropcap.captioning.phrases import tokenize
 from cropcap.captioning.vocabulary import Vocabulary
+from cropcap.experiments.captioning.evaluation import score_captions
 
 sentences = st.lists(st.sampled_from("abcd"), min_size=1, max_size=9)
 

@@ -3,12 +3,12 @@ import pytest
 import torch
 from PIL import ExifTags, Image
 
+from cropcap.core.errors import CropcapError
 from cropcap.data import cache
 from cropcap.data.demo import finished_scenes
 from cropcap.data.examples import photos_of
 from cropcap.data.features import feature_maps
 from cropcap.data.photos import identify, load_pixels
-from cropcap.errors import CropcapError
 from cropcap.settings import BackboneSpec
 
 GRADIENT = Image.linear_gradient("L").resize((96, 64))

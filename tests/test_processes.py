@@ -11,16 +11,16 @@ import pytest
 import torch
 
 from cropcap import training
-from cropcap.checkpoints import read_header
-from cropcap.cli import main
-from cropcap.cropping.stages import trained_agent
+from cropcap.core.checkpoints import read_header
+from cropcap.core.devices import pick_device
+from cropcap.core.errors import CropcapError
+from cropcap.core.launching import together
+from cropcap.core.processes import from_each, process_index
 from cropcap.data.cache import cached_rows
 from cropcap.data.demo import finished_scenes
 from cropcap.data.examples import photos_of
-from cropcap.devices import pick_device
-from cropcap.errors import CropcapError
-from cropcap.launching import together
-from cropcap.processes import from_each, process_index
+from cropcap.experiments.cropping.stages import trained_agent
+from cropcap.product.cli import main
 from cropcap.runs import open_run
 
 pytestmark = pytest.mark.skipif(

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from cropcap.checkpoints import read_header
-from cropcap.devices import pick_device
+from cropcap.core.checkpoints import read_header
+from cropcap.core.devices import pick_device
 
 pytestmark = pytest.mark.skipif(
     sys.platform == "win32" or pick_device().type != "cpu", reason="needs signals, and a repeatable device"
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(
 # Trains the agent and all before it, and dies with the victim half written.
 TRAIN = """
 import os, pathlib, resource, signal, sys
-from cropcap.cropping.stages import trained_agent
+from cropcap.experiments.cropping.stages import trained_agent
 from cropcap.runs import open_run
 
 victim, limit, rename = sys.argv[1], int(sys.argv[2]), pathlib.Path.replace

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import cropcap
-from cropcap import checkpoints
-from cropcap.cropping.stages import map_vfn, pixel_vfn, trained_agent
-from cropcap.errors import CropcapError
-from cropcap.files import atomic
+from cropcap.core import checkpoints
+from cropcap.core.errors import CropcapError
+from cropcap.core.files import atomic
+from cropcap.experiments.cropping.stages import map_vfn, pixel_vfn, trained_agent
 from cropcap.profiles import PROFILES, flatten, get_profile
 from cropcap.runs import open_run
 
@@ -45,7 +45,8 @@ def test_a_checkpoint_is_reused_only_when_everything_behind_it_matches(smoke, ca
 def test_a_change_of_code_counts_for_the_stages_that_use_it_and_a_comment_does_not(tmp_path):
     package = shutil.copytree(Path(cropcap.__file__).parent, tmp_path / "cropcap")
     script = (
-        "from cropcap.cropping.stages import *; from cropcap.fingerprints import code_fingerprint as f;"
+        "from cropcap.experiments.cropping.stages import *;"
+        "from cropcap.core.fingerprints import code_fingerprint as f;"
         "print(f(pixel_vfn), f(trained_agent))"
     )
 

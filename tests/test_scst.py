@@ -4,8 +4,8 @@ import torch
 from cropcap.captioning.phrases import chunk, tokenize
 from cropcap.captioning.scst import Lesson, guided_places, self_critical_loss, sentence_reward
 from cropcap.captioning.vocabulary import Vocabulary
-from cropcap.devices import pick_device
-from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG
+from cropcap.core.devices import pick_device
+from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG
 from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record
 from cropcap.feedback.rewards import feedback_reward, feedback_scores, with_feedback
 

@@ -14,11 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cropcap import CropcapError
+from cropcap.answers.questionnaire import Questionnaire
+from cropcap.answers.store import Store, one_for_each_photo
 from cropcap.captioning.phrases import chunk, sentence, tokenize
-from cropcap.feedback.form import FeedbackForm
-from cropcap.feedback.questionnaire import Questionnaire
 from cropcap.feedback.record import CorrectionType, MistakeType, Rating
-from cropcap.feedback.store import Store, one_for_each_photo
+from cropcap.widgets.form import FeedbackForm
 
 CAPTION = chunk(tokenize("a dog sitting on a bench"))
 REPLACE, MISSING, REMOVE = CorrectionType

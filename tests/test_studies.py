@@ -1,11 +1,11 @@
 import pytest
 
-from cropcap.cli import main
-from cropcap.locations import SHIPPED_RUN
+from cropcap.core.checkpoints import checkpoint_path
+from cropcap.core.locations import SHIPPED_RUN
+from cropcap.experiments.studies import read_study
+from cropcap.product.cli import main
 from cropcap.product.shipping import CAPTIONING_STAGES, CROPPING_STAGES
 from cropcap.settings import STUDIES
-from cropcap.stored import checkpoint_path
-from cropcap.studies import read_study
 
 
 @pytest.fixture(scope="module")

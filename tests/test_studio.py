@@ -3,11 +3,11 @@ import io
 import pytest
 from PIL import Image
 
-from cropcap.cropping.game import Game
-from cropcap.cropping.pictures import episode_gif, heat
-from cropcap.cropping.studio import episodes_of, opinion_of
-from cropcap.cropping.weights import open_method
 from cropcap.data.demo import sample_photos
+from cropcap.loading.croppers import open_method
+from cropcap.widgets.game import Game
+from cropcap.widgets.pictures import episode_gif, heat
+from cropcap.widgets.studio import episodes_of, opinion_of
 
 
 @pytest.mark.parametrize("name", ["agent", "a2rl"])

@@ -3,11 +3,11 @@ import torch
 from torch import nn
 
 from cropcap import training
-from cropcap.captioning.stages import trained_captioner
-from cropcap.cropping.stages import map_vfn, pixel_vfn, trained_agent
-from cropcap.devices import pick_device
-from cropcap.errors import CropcapError
-from cropcap.feedback.stages import trained_arm, trained_network
+from cropcap.core.devices import pick_device
+from cropcap.core.errors import CropcapError
+from cropcap.experiments.captioning.stages import trained_captioner
+from cropcap.experiments.cropping.stages import map_vfn, pixel_vfn, trained_agent
+from cropcap.experiments.feedback.stages import trained_arm, trained_network
 from cropcap.profiles import PAPER, flatten
 from cropcap.runs import open_run
 from cropcap.settings import Schedule

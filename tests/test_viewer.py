@@ -2,10 +2,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cropcap.cropping import stages
-from cropcap.cropping.trajectory import trace
-from cropcap.cropping.viewer import trajectory_viewer
 from cropcap.data.demo import sample_photos
+from cropcap.experiments.cropping import stages
+from cropcap.widgets.trajectory import trace
+from cropcap.widgets.viewer import trajectory_viewer
 
 
 def test_every_step_has_a_frame_that_shows_its_action_and_window(smoke):

@@ -31,7 +31,9 @@ def python(site, tmp_path):
 
 
 def test_crop_caption_and_lab(python, site, tmp_path):
-    assert python("-c", "from cropcap.locations import *; print(workbook_folder())").startswith(str(site))
+    assert python("-c", "from cropcap.core.locations import *; print(workbook_folder())").startswith(
+        str(site)
+    )
     photo = sample_photos()[0].path
     assert json.loads(python("-m", "cropcap", "crop", photo, "--json"))["size"] == [451, 300]
     assert json.loads(python("-m", "cropcap", "caption", photo, "--json"))["caption"]

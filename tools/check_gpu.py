@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 STEPS = (
-    ["-c", "from cropcap.devices import pick_device; print('Running on', pick_device())"],
+    ["-c", "from cropcap.core.devices import pick_device; print('Running on', pick_device())"],
     ["-m", "unittest", "discover", "--start-directory", "tests/gpu", "--verbose"],
     ["benchmarks/run.py", "--offline"],
 )

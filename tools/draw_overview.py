@@ -5,10 +5,10 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from cropcap import Captioner
-from cropcap.cropping.studio import episodes_of
-from cropcap.cropping.weights import open_method
 from cropcap.data.demo import sample_photos
-from cropcap.display import draw_photo, panels
+from cropcap.loading.croppers import open_method
+from cropcap.widgets.display import draw_photo, panels
+from cropcap.widgets.studio import episodes_of
 
 cat, coffee, _, _ = sample_photos()
 (episode,) = episodes_of(open_method("agent"), [coffee])

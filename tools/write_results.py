@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from cropcap.report import claim_row
-from cropcap.studies import read_study
-from cropcap.study_figures import study_rows
+from cropcap.experiments.report import claim_row
+from cropcap.experiments.studies import read_study
+from cropcap.widgets.study_figures import study_rows
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 

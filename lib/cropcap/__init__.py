@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cropcap.errors import CropcapError
+from cropcap.core.errors import CropcapError
 
 if TYPE_CHECKING:
     from cropcap.product.captioner import Captioner

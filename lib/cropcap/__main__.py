@@ -1,3 +1,3 @@
-from cropcap.cli import main
+from cropcap.product.cli import main
 
 raise SystemExit(main())

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import Field, fields, is_dataclass, replace
 from typing import Any, get_args
 
-from cropcap.errors import CropcapError
+from cropcap.core.errors import CropcapError
 from cropcap.settings import (
     AgentSettings,
     BackboneSpec,

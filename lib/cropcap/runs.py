@@ -9,15 +9,21 @@ from typing import Any, Generic, TypeVar
 
 import torch
 
-from cropcap.checkpoints import load_checkpoint, load_learned_state, read_header
-from cropcap.devices import pick_device
-from cropcap.errors import CropcapError
-from cropcap.fingerprints import code_fingerprint, fingerprint, seed_from
-from cropcap.locations import default_run_folder
-from cropcap.processes import on_main
+from cropcap.core.checkpoints import (
+    Model,
+    checkpoint_path,
+    load_checkpoint,
+    load_learned_state,
+    read_header,
+    store_stage,
+)
+from cropcap.core.devices import pick_device
+from cropcap.core.errors import CropcapError
+from cropcap.core.fingerprints import code_fingerprint, fingerprint, seed_from
+from cropcap.core.locations import default_run_folder
+from cropcap.core.processes import on_main
 from cropcap.profiles import get_profile
 from cropcap.settings import Profile
-from cropcap.stored import Model, checkpoint_path, store_stage
 from cropcap.training import Curve, Job
 
 Value = TypeVar("Value")

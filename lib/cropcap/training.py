@@ -10,14 +10,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from cropcap.checkpoints import load_learned_state
-from cropcap.devices import mixed_precision, pick_device
-from cropcap.errors import CropcapError
-from cropcap.fingerprints import seed_from
-from cropcap.processes import from_each, kept_in_step, own_share, process_count, process_index
-from cropcap.progress import progress
+from cropcap.core.checkpoints import load_learned_state
+from cropcap.core.devices import mixed_precision, pick_device
+from cropcap.core.errors import CropcapError
+from cropcap.core.fingerprints import seed_from
+from cropcap.core.processes import from_each, kept_in_step, own_share, process_count, process_index
+from cropcap.core.progress import progress
+from cropcap.core.training_state import Curve, TrainingState
 from cropcap.settings import Schedule
-from cropcap.training_state import Curve, TrainingState
 
 Logs = dict[str, Tensor]  # scalars; "loss" is the one minimised
 

@@ -10,10 +10,10 @@ import nbformat
 import torch
 from watching import watched_steps
 
-from cropcap.chain import all_notebooks
-from cropcap.cli import main
+from cropcap.core.devices import pick_device
 from cropcap.data.demo import sample_photos
-from cropcap.devices import pick_device
+from cropcap.product.chain import all_notebooks
+from cropcap.product.cli import main
 from cropcap.settings import CROP_METHODS
 
 plt.switch_backend("agg")

@@ -7,10 +7,11 @@ import torch
 
 from cropcap.captioning import metrics
 from cropcap.captioning.decoding import decode
-from cropcap.captioning.flat import ShowAttendTell
 from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.scst import guided_places, self_critical_loss
+from cropcap.captioning.show_attend_tell import ShowAttendTell
 from cropcap.captioning.vocabulary import Vocabulary
+from cropcap.core.devices import pick_device
 from cropcap.cropping.a2c import actor_critic_loss, n_step_returns
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.episodes import first_state, rewards_of, roll_out
@@ -19,8 +20,7 @@ from cropcap.cropping.forecast_reader import ForecastReader
 from cropcap.cropping.methods import Opinion
 from cropcap.cropping.readers import MapReader, PixelReader
 from cropcap.cropping.scorer import Scorer
-from cropcap.devices import pick_device
-from cropcap.feedback.network import FeedbackNetwork
+from cropcap.feedback.fbn import FeedbackNetwork
 from cropcap.profiles import SMOKE
 
 

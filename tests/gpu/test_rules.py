@@ -5,7 +5,7 @@ import unittest
 import torch
 from watching import waiting_forbidden
 
-from cropcap.devices import pick_device, sent_to
+from cropcap.core.devices import pick_device, sent_to
 
 DEVICE = pick_device()
 

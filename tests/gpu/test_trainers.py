@@ -15,29 +15,30 @@ from unittest.mock import patch
 import torch
 from watching import watched_steps
 
-from cropcap.captioning.decoding import caption_all
-from cropcap.captioning.evaluation import reference_words, write_captions
+from cropcap.captioning.decoding import caption_all, write_captions
 from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.phrases import Phrase, tokenize, words_of
 from cropcap.captioning.scst import lessons_from, sentence_reward, train_scst
-from cropcap.captioning.stages import caption_maps, trained_captioner
-from cropcap.cropping import findings, stages
+from cropcap.core.devices import pick_device
+from cropcap.core.processes import leave
 from cropcap.cropping.distil import random_windows, rank_correlation
 from cropcap.cropping.episodes import play
-from cropcap.cropping.evaluation import aspects_of, score_crops, trivial_crops
-from cropcap.cropping.improved import trained_forecast_agent, trained_forecaster
 from cropcap.cropping.methods import by_forecast
 from cropcap.cropping.scorer import score_windows
 from cropcap.data.demo import scene_of
-from cropcap.data.examples import photos_of
+from cropcap.data.examples import aspects_of, photos_of
 from cropcap.data.features import feature_maps
 from cropcap.data.scenes import COLOURS, GROUNDS
-from cropcap.data.sources import captioned_photos, cropped_photos
-from cropcap.devices import pick_device
-from cropcap.feedback import classifier
-from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG, FeedbackNetwork
-from cropcap.measures import Measure
-from cropcap.processes import leave
+from cropcap.experiments.captioning.evaluation import reference_words
+from cropcap.experiments.captioning.stages import caption_maps, trained_captioner
+from cropcap.experiments.cropping import findings, stages
+from cropcap.experiments.cropping.evaluation import score_crops, trivial_crops
+from cropcap.experiments.cropping.forecast_stages import trained_forecast_agent, trained_forecaster
+from cropcap.experiments.feedback import fbn_scores
+from cropcap.experiments.measures import Measure
+from cropcap.experiments.sources import captioned_photos, cropped_photos
+from cropcap.feedback import fbn_training
+from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG, FeedbackNetwork
 from cropcap.profiles import DEMO
 from cropcap.runs import Run
 from cropcap.settings import BackboneSpec, DataSettings, Schedule, ScstSettings
@@ -72,7 +73,7 @@ def criticised(example):
     other = rng.choice([name for name in kind if name != word])
     verdict, said = rng.choice([(CORRECT, f"{word} is right"), (WRONG, f"{other} and not {word}")])
     classes = tuple(verdict if word in phrase.words else NOT_RELEVANT for phrase in caption)
-    return classifier.Labelled(example.photo.digest, caption, said, None, classes)
+    return fbn_training.Labelled(example.photo.digest, caption, said, None, classes)
 
 
 class Trainers(unittest.TestCase):
@@ -134,9 +135,11 @@ class Trainers(unittest.TestCase):
         train, validation, test = (list(map(criticised, part)) for part in data.splits().values())
         vocabulary = trained_captioner(self.workbook).model.vocabulary.extended([["right", "not"]])
         network = FeedbackNetwork(vocabulary, PROFILE.fbn).to(pick_device())
-        classifier.train_network(network, train, [validation], PROFILE.fbn.train, Job("fbn"))
-        ours, majority = classifier.predict(network, test), classifier.majority_class(test)
-        self.assert_beats(*(classifier.score(classes, test)["Accuracy"] for classes in (ours, majority)))
+        fbn_training.train_network(
+            network, train, PROFILE.fbn.train, Job("fbn"), fbn_scores.validator(network, [validation])
+        )
+        ours, majority = fbn_training.predict(network, test), fbn_scores.majority_class(test)
+        self.assert_beats(*(fbn_scores.score(classes, test)["Accuracy"] for classes in (ours, majority)))
 
     def test_self_critical_training_learns_the_wording_that_is_rewarded(self):
         model, data = deepcopy(trained_captioner(self.workbook).model), captioned_photos(self.workbook)

@@ -6,9 +6,9 @@ from unittest.mock import patch
 import torch
 
 from cropcap import training
-from cropcap.devices import pick_device
-from cropcap.fingerprints import fingerprint
-from cropcap.processes import from_each, process_count
+from cropcap.core.devices import pick_device
+from cropcap.core.fingerprints import fingerprint
+from cropcap.core.processes import from_each, process_count
 
 
 @contextmanager

@@ -10,13 +10,14 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor
 
-from cropcap.captioning.flat import ShowAttendTell
 from cropcap.captioning.flaws import improper_labels, improper_words
 from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.layers import Memory, State, rows_of, with_rows
+from cropcap.captioning.phrases import Phrases
+from cropcap.captioning.show_attend_tell import ShowAttendTell
 from cropcap.captioning.vocabulary import END, PAD, START, STOP, UNKNOWN, Captions
+from cropcap.core.devices import batch_size, can_stop_early, repeatable, rows_worth_computing
 from cropcap.data.cache import Rows
-from cropcap.devices import batch_size, can_stop_early, repeatable, rows_worth_computing
 
 Captioner = PhraseCaptioner | ShowAttendTell
 _Options = tuple[Tensor, Tensor]  # costs and tokens, each [rows, options]
@@ -148,3 +149,9 @@ def caption_all(
             for memory in memories
         ]
     return Captions.join(parts)
+
+
+def write_captions(
+    model: Captioner, maps: Rows | Tensor, beams: int = 1, sample: bool = False, proper: bool = False
+) -> list[Phrases]:
+    return model.vocabulary.decode(caption_all(model, maps, beams, sample, proper))

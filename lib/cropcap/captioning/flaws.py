@@ -1,28 +1,16 @@
-"""Flaws that can be seen without the photo: counting them, and steering the decoder clear of them."""
+"""Steering the decoder clear of flaws that can be seen without the photo."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from cropcap.captioning.phrases import Phrases, words_of
-from cropcap.captioning.vocabulary import END, PAD, SPECIALS, START, STOP, UNKNOWN, Vocabulary
-from cropcap.measures import Measure
+from cropcap.captioning.vocabulary import END, PAD, START, STOP, Vocabulary
 
 _NEEDS_MORE = (
     "a an the his her their its and or but while as of with to in on at by for from into onto is are has"
 )
 NEEDS_MORE = frozenset(_NEEDS_MORE.split())  # no caption ends with one of these
-
-
-def count_flaws(captions: Sequence[Phrases]) -> dict[str, Measure]:
-    """The share of captions with each flaw."""
-    return {
-        "Dangling end": Measure([words_of(caption)[-1] in NEEDS_MORE for caption in captions]),
-        "Repeated phrase": Measure([len({p.words for p in caption}) < len(caption) for caption in captions]),
-        "Unknown token": Measure([SPECIALS[UNKNOWN] in words_of(caption) for caption in captions]),
-    }
 
 
 @lru_cache(maxsize=4)

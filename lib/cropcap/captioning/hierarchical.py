@@ -17,7 +17,7 @@ from cropcap.captioning.layers import (
 )
 from cropcap.captioning.phrases import chunk
 from cropcap.captioning.vocabulary import PAD, START, STOP, Captions, Vocabulary
-from cropcap.devices import rows_worth_computing
+from cropcap.core.devices import rows_worth_computing
 from cropcap.settings import CaptionerSettings
 
 

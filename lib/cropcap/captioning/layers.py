@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
 from cropcap.captioning.vocabulary import END, PAD, START
-from cropcap.devices import rows_worth_computing
+from cropcap.core.devices import rows_worth_computing
 
 
 class Memory(NamedTuple):

@@ -6,10 +6,10 @@ from itertools import cycle, islice
 import torch
 
 from cropcap.captioning.decoding import Captioner
-from cropcap.captioning.evaluation import Words
+from cropcap.captioning.phrases import Words
 from cropcap.captioning.vocabulary import PAD, Captions
+from cropcap.core.devices import pick_device
 from cropcap.data.cache import Rows
-from cropcap.devices import pick_device
 from cropcap.settings import Schedule
 from cropcap.training import Curve, Job, Logs, Step, fit
 

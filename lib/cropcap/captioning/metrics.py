@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from cropcap.captioning.vocabulary import END, PAD
-from cropcap.devices import rows_worth_computing
+from cropcap.core.devices import rows_worth_computing
 
 ORDERS = 4
 BLEU_WEIGHTS = (0.5, 0.5, 1.0, 1.0)  # the paper's lambda_n

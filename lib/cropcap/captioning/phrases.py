@@ -23,6 +23,7 @@ class Phrase(NamedTuple):
 
 
 Phrases = tuple[Phrase, ...]
+Words = Sequence[str]
 
 
 def tokenize(text: str) -> tuple[str, ...]:

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from cropcap.captioning.decoding import Captioner, decode
-from cropcap.captioning.evaluation import Words
 from cropcap.captioning.layers import Memory
 from cropcap.captioning.likelihood import encode_for
 from cropcap.captioning.metrics import CiderD, bleu_counts, weighted_bleu, with_end
+from cropcap.captioning.phrases import Words
 from cropcap.captioning.vocabulary import Captions, Vocabulary
+from cropcap.core.devices import pick_device, sent_to
 from cropcap.data.cache import Rows
-from cropcap.devices import pick_device, sent_to
 from cropcap.settings import ScstSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cropcap.captioning.phrases import LABELS, Phrase, Phrases
-from cropcap.devices import sent_to
+from cropcap.core.devices import sent_to
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unk>")
 PAD, START, END, UNKNOWN = range(len(SPECIALS))  # START and END open and close each phrase

@@ -5,13 +5,13 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
+from cropcap.core.devices import pick_device, sent_to
+from cropcap.core.processes import own_share
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import GRID
 from cropcap.cropping.episodes import Rewards, Rollout, State, first_state, judge, play, rewards_of, roll_out
 from cropcap.cropping.scorer import Score
 from cropcap.data.photos import Photo
-from cropcap.devices import pick_device, sent_to
-from cropcap.processes import own_share
 from cropcap.settings import AgentSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
+from cropcap.core.devices import pick_device, sent_to
 from cropcap.cropping.boxes import WHOLE, placed
 from cropcap.cropping.pairs import photo_generator
 from cropcap.cropping.scorer import Scorer, score_windows
 from cropcap.data.photos import Photo
-from cropcap.devices import pick_device, sent_to
 from cropcap.settings import DistilSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from cropcap.core.devices import batch_size, can_stop_early, repeatable
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import GRID, STOP, badly_shaped, move, reward, whole_windows
 from cropcap.cropping.scorer import Score, score_views
 from cropcap.data.photos import Photo
-from cropcap.devices import batch_size, can_stop_early, repeatable
 from cropcap.settings import AgentSettings, RewardSettings
 
 Policy = Literal["greedy", "sampled", "random"]

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from cropcap.checkpoints import learned_state
+from cropcap.core.checkpoints import learned_state
+from cropcap.core.devices import full_precision
+from cropcap.core.fingerprints import code_fingerprint
 from cropcap.cropping.environment import GRID
 from cropcap.cropping.forecast import Forecaster
 from cropcap.cropping.readers import Reader
 from cropcap.data.cache import Rows, cached_rows
 from cropcap.data.features import feature_maps
 from cropcap.data.photos import Photo
-from cropcap.devices import full_precision
-from cropcap.fingerprints import code_fingerprint
 
 REACH = 2  # grid cells to either side of an edge
 

@@ -7,16 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from cropcap.core.devices import pick_device, sent_to
+from cropcap.core.fingerprints import code_fingerprint
+from cropcap.core.processes import on_main
 from cropcap.cropping.boxes import WHOLE, mirrored
-from cropcap.cropping.evaluation import aspects_of, true_boxes
 from cropcap.cropping.forecast import Forecast, Forecaster
 from cropcap.data.cache import Rows, cached_rows
-from cropcap.data.examples import Cropped, Vote, photos_of
+from cropcap.data.examples import Cropped, Vote, aspects_of, photos_of, true_boxes
 from cropcap.data.features import feature_maps
 from cropcap.data.photos import Photo
-from cropcap.devices import pick_device, sent_to
-from cropcap.fingerprints import code_fingerprint
-from cropcap.processes import on_main
 from cropcap.training import Curve, Job, Logs, Step, fit
 
 VOTERS = 5

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from cropcap.core.fingerprints import seed_from
 from cropcap.cropping.boxes import WHOLE, placed
 from cropcap.data.photos import Photo
-from cropcap.fingerprints import seed_from
 
 BORDER_SCALES = (0.5, 0.6)
 SQUARE_SCALES = (0.7, 0.8)

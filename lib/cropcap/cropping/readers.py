@@ -7,14 +7,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from cropcap.backbones import Backbone
+from cropcap.core.devices import full_precision, mixed_precision, pick_device
+from cropcap.core.fingerprints import code_fingerprint, fingerprint
 from cropcap.cropping.boxes import sides
+from cropcap.data.backbones import Backbone
 from cropcap.data.cache import Rows, cached_rows
 from cropcap.data.features import feature_maps, frozen_backbone, square_pixels
 from cropcap.data.photos import Photo, load_pixels, to_unit_range
-from cropcap.devices import full_precision, mixed_precision, pick_device
-from cropcap.fingerprints import code_fingerprint, fingerprint
-from cropcap.pooling import pool_maps, pool_windows
+from cropcap.data.pooling import pool_maps, pool_windows
 from cropcap.settings import BackboneSpec
 
 PIXEL_WINDOWS = 48  # in one backbone pass

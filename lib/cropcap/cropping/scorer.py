@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from cropcap.core.devices import full_precision, mixed_precision, pick_device
 from cropcap.cropping.readers import PIXEL_WINDOWS, PixelReader, Reader
 from cropcap.data.cache import Rows
 from cropcap.data.photos import Photo
-from cropcap.devices import full_precision, mixed_precision, pick_device
 
 Score = Callable[[Tensor, Tensor], Tensor]  # views [B, ...] and boxes [B, K, 4] -> scores [B, K]
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from cropcap.core.devices import sent_to
 from cropcap.cropping.pairs import augment, fixed_windows, mine_windows
 from cropcap.cropping.readers import PixelReader
 from cropcap.cropping.scorer import Scorer, score_windows
 from cropcap.data.cache import Rows
 from cropcap.data.photos import Photo
-from cropcap.devices import sent_to
 from cropcap.settings import VfnSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 

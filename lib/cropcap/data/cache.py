@@ -13,14 +13,14 @@ import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
+from cropcap.core.devices import pick_device, sent_to
+from cropcap.core.errors import CropcapError
+from cropcap.core.files import atomic
+from cropcap.core.fingerprints import fingerprint
+from cropcap.core.locations import cache_folder
+from cropcap.core.processes import process_count
+from cropcap.core.progress import progress
 from cropcap.data.photos import Photo
-from cropcap.devices import pick_device, sent_to
-from cropcap.errors import CropcapError
-from cropcap.files import atomic
-from cropcap.fingerprints import fingerprint
-from cropcap.locations import cache_folder
-from cropcap.processes import process_count
-from cropcap.progress import progress
 
 SHARD_PHOTOS = 1024
 RESIDENT_BYTES = 2**28  # a smaller set stays in memory; a larger one streams from disk

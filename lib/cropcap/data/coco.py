@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cropcap.core.errors import CropcapError
+from cropcap.core.files import reading, write_json
 from cropcap.data.examples import Captioned, Dataset, captioned, gather, split_by_name
 from cropcap.data.folders import Download
-from cropcap.errors import CropcapError
-from cropcap.files import reading, write_json
 
 KARPATHY = "dataset_coco.json"
 _KARPATHY_SPLITS = {"train": "train", "restval": "train", "val": "validation", "test": "test"}

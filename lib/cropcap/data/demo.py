@@ -4,12 +4,12 @@ from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 
+from cropcap.core.files import atomic
+from cropcap.core.fingerprints import code_fingerprint
+from cropcap.core.locations import cache_folder
 from cropcap.data.examples import Captioned, Cropped, Dataset, Example, Item
 from cropcap.data.photos import Photo, identify
 from cropcap.data.scenes import Framing, Scene, draw, make_scene
-from cropcap.files import atomic
-from cropcap.fingerprints import code_fingerprint
-from cropcap.locations import cache_folder
 
 # CC0 (Stefan van der Walt, Rachel Michetti) or public domain (NASA, SpaceX).
 SAMPLE_PHOTOS = ("chelsea.png", "coffee.png", "astronaut.png", "rocket.jpg")

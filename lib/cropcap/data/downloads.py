@@ -6,12 +6,12 @@ from zipfile import BadZipFile
 
 import pooch
 
+from cropcap.core.errors import CropcapError
+from cropcap.core.files import reading
+from cropcap.core.progress import progress
 from cropcap.data import fcdb
 from cropcap.data.coco import read_coco
 from cropcap.data.examples import Captioned, Cropped, Dataset
-from cropcap.errors import CropcapError
-from cropcap.files import reading
-from cropcap.progress import progress
 
 FCDB_LABELS = "https://raw.githubusercontent.com/yiling-chen/flickr-cropping-dataset/master"
 COCO_ARCHIVES = (

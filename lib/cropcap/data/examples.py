@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import torch
+from torch import Tensor
+
+from cropcap.core.errors import CropcapError
+from cropcap.core.fingerprints import seed_from
 from cropcap.data.photos import Photo
-from cropcap.errors import CropcapError
-from cropcap.fingerprints import seed_from
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 as shares of the upright photo's sides
 SPLITS = ("train", "validation", "test")
@@ -94,3 +97,11 @@ def split_by_name(name: str, validation: float, test: float = 0) -> str:
 
 def photos_of(examples: Sequence[Example]) -> list[Photo]:
     return [example.photo for example in examples]
+
+
+def true_boxes(examples: Sequence[Cropped]) -> Tensor:
+    return torch.tensor([example.box for example in examples])
+
+
+def aspects_of(examples: Sequence[Cropped]) -> Tensor:
+    return torch.tensor([example.photo.aspect for example in examples])

@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from cropcap.core.files import reading
 from cropcap.data.examples import Box, Cropped, Dataset, Vote, gather, split_by_name
 from cropcap.data.folders import Download
 from cropcap.data.photos import Photo
-from cropcap.files import reading
 
 TRAINING_LIST = "cropping_training_set.json"
 TEST_LIST = "cropping_testing_set.json"

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 from torch import Tensor
 
-from cropcap.backbones import Backbone
+from cropcap.core.devices import batch_size, mixed_precision, pick_device
+from cropcap.core.fingerprints import code_fingerprint
+from cropcap.data.backbones import Backbone
 from cropcap.data.cache import Rows, cached_rows
 from cropcap.data.photos import Photo, load_pixels, to_unit_range
-from cropcap.devices import batch_size, mixed_precision, pick_device
-from cropcap.fingerprints import code_fingerprint
-from cropcap.pooling import pool_maps
+from cropcap.data.pooling import pool_maps
 from cropcap.settings import BackboneSpec
 
 

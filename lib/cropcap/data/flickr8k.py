@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from cropcap.core.errors import CropcapError
+from cropcap.core.files import reading
 from cropcap.data.examples import Captioned, Dataset, captioned, gather
 from cropcap.data.folders import Download
 from cropcap.data.tables import read_caption_table
-from cropcap.errors import CropcapError
-from cropcap.files import reading
 
 CAPTIONS = "Flickr8k.token.txt"
 LISTS = {

@@ -1,21 +1,12 @@
 """Finding files in a download, and reading a plain folder of photos."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from cropcap.core.errors import CropcapError
 from cropcap.data.examples import Dataset, Example, gather, split_by_name
+from cropcap.data.listing import list_files
 from cropcap.data.photos import SUFFIXES, Photo, identify_all
-from cropcap.errors import CropcapError
-
-
-def list_files(folder: Path) -> list[Path]:
-    """Every file at any depth, without hidden ones and the copies that macOS adds to archives."""
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-    return found
 
 
 class Download:

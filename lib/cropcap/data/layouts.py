@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from cropcap.core.files import write_json, write_text
 from cropcap.data import demo, fcdb, flickr8k
 from cropcap.data.coco import read_coco
 from cropcap.data.examples import Box, Captioned, Cropped, Dataset
 from cropcap.data.folders import read_photo_folder
-from cropcap.files import write_json, write_text
 
 PHOTO_FOLDERS = {"fcdb": "data", "flickr8k": "images", "coco": "val2017", "unsplash": ""}
 

@@ -5,8 +5,8 @@ import io
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cropcap.core.files import write_text
 from cropcap.data.examples import Dataset
-from cropcap.files import write_text
 
 FOLDER = Path(__file__).parent / "manifests"
 

@@ -12,7 +12,7 @@ import torch
 from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
-from cropcap.errors import CropcapError
+from cropcap.core.errors import CropcapError
 
 with suppress(ModuleNotFoundError):  # the GPU checks run without it
     import pillow_heif

@@ -7,13 +7,13 @@ from typing import Any
 
 from PIL import Image
 
+from cropcap.core.errors import CropcapError
+from cropcap.core.files import atomic
+from cropcap.core.progress import progress
 from cropcap.data.examples import SPLITS, Dataset, Example
 from cropcap.data.layouts import LABEL_WRITERS, PHOTO_FOLDERS, READERS
 from cropcap.data.manifests import read_manifest
 from cropcap.data.photos import identify, open_rgb
-from cropcap.errors import CropcapError
-from cropcap.files import atomic
-from cropcap.progress import progress
 
 SQUASHED_SIDE = {"flickr8k": 224, "coco": 256}
 LONG_SIDE = 448  # for the cropping sets, which keep their shape

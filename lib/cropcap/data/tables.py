@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
+from cropcap.core.files import reading
 from cropcap.data.examples import Captioned, Cropped, Dataset, captioned, gather, split_by_name
 from cropcap.data.folders import Download
 from cropcap.data.photos import Photo
-from cropcap.files import reading
 
 CAPTIONS, CROPS = "captions.csv", "crops.csv"
 EDGES = ("x0", "y0", "x1", "y1")

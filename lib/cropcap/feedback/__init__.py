@@ -1,1 +1,1 @@
-"""Written feedback: its record, a simulated teacher, the feedback network and its reward."""
+"""Written feedback: its record, the feedback networks, their reward, and learning corrections directly."""

@@ -13,10 +13,10 @@ from torch.nn.utils.rnn import pad_sequence
 from cropcap.captioning.layers import three_layers
 from cropcap.captioning.metrics import trimmed
 from cropcap.captioning.vocabulary import END, PAD, Captions, Vocabulary
-from cropcap.devices import pick_device
-from cropcap.feedback.lexicon import is_content, stem
-from cropcap.feedback.network import CLASSES, MISTAKE_TYPES, Judge, Remark, one_hot_types
+from cropcap.core.devices import pick_device
+from cropcap.feedback.fbn import CLASSES, MISTAKE_TYPES, Judge, Remark, one_hot_types
 from cropcap.feedback.text_encoder import LAYERS, text_encoder, words_and_marks
+from cropcap.feedback.words import is_content, stem
 from cropcap.settings import MatcherSettings
 
 ENCODER_WIDTH = 384

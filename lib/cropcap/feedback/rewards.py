@@ -8,9 +8,9 @@ from torch import Tensor
 
 from cropcap.captioning.scst import Reward
 from cropcap.captioning.vocabulary import Captions, Vocabulary
-from cropcap.devices import pick_device, rows_worth_computing
-from cropcap.feedback.classifier import Network
-from cropcap.feedback.network import CORRECT, NOT_RELEVANT, WRONG, Remark
+from cropcap.core.devices import pick_device, rows_worth_computing
+from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG, Remark
+from cropcap.feedback.fbn_training import Network
 from cropcap.feedback.record import Record
 
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from cropcap.captioning.phrases import tokenize
-from cropcap.devices import mixed_precision, pick_device
-from cropcap.errors import CropcapError
-from cropcap.pretrained import from_the_hub
+from cropcap.core.devices import mixed_precision, pick_device
+from cropcap.core.errors import CropcapError
+from cropcap.core.model_hub import from_the_hub
 
 MOST_WORDS = 48  # of a sentence; the rest is not read
 LAYERS = (3, 6)  # the middle knows most about grammar, and the end about meaning

@@ -1,1 +1,1 @@
-"""Using the trained models on people's own photos."""
+"""Using the trained models on people's own photos, and the commands."""

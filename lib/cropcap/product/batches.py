@@ -10,9 +10,9 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from cropcap.core.devices import pick_device
 from cropcap.data.features import compute_maps
 from cropcap.data.photos import PhotoError, decode, plain_rgb, squashed
-from cropcap.devices import pick_device
 from cropcap.product.inputs import Input, PathLike
 from cropcap.product.shapes import Size
 from cropcap.settings import BackboneSpec

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from cropcap.captioning.evaluation import write_captions
+from cropcap.captioning.decoding import write_captions
 from cropcap.captioning.phrases import Phrases, sentence
-from cropcap.captioning.weights import open_captioner
-from cropcap.locations import SHIPPED_RUN
+from cropcap.core.locations import SHIPPED_RUN
+from cropcap.loading.captioners import open_captioner
 from cropcap.product.batches import Seen, in_batches, padded_maps, see
 from cropcap.product.inputs import Input, PathLike, find_photos
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
+from cropcap.core.errors import CropcapError
 from cropcap.data.photos import PhotoError
-from cropcap.errors import CropcapError
 from cropcap.product.cropper import Crop, Cropper, Result, checked_shapes
 from cropcap.product.export import Original
 from cropcap.product.inputs import Input, find_photos

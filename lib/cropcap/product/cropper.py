@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import torch
 from PIL import Image
 
+from cropcap.core.errors import CropcapError
+from cropcap.core.locations import SHIPPED_RUN
 from cropcap.cropping.boxes import iou
 from cropcap.cropping.methods import Opinion
 from cropcap.cropping.search import MOST_OVERLAP, SMALLEST
-from cropcap.cropping.weights import available_methods, open_method
-from cropcap.errors import CropcapError
-from cropcap.locations import SHIPPED_RUN
+from cropcap.loading.croppers import available_methods, open_method
 from cropcap.product.batches import BATCH, Seen, in_batches, padded_maps, see
 from cropcap.product.inputs import Input, PathLike, find_photos
 from cropcap.product.shapes import PixelBox, RatioLike, Shape, Size, SizeLike, shapes_for, to_pixels

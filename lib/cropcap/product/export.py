@@ -10,9 +10,9 @@ import pillow_heif
 import pyvips
 from PIL import ExifTags, Image
 
+from cropcap.core.errors import CropcapError
+from cropcap.core.files import atomic
 from cropcap.data.photos import PhotoError, opened
-from cropcap.errors import CropcapError
-from cropcap.files import atomic
 from cropcap.product.shapes import PixelBox, Size
 
 FORMAT_SUFFIXES = {

@@ -1,7 +1,6 @@
 """`cropcap feedback`: caption the photos into a store, and serve the form through Voilà."""
 
 import argparse
-import io
 import signal
 import subprocess
 import sys
@@ -11,28 +10,16 @@ from pathlib import Path
 
 import nbformat
 
-from cropcap.chain import KERNEL, own_kernel
-from cropcap.data.photos import identify, open_rgb
-from cropcap.errors import CropcapError
-from cropcap.feedback.store import Store
+from cropcap.answers.store import Store
+from cropcap.core.errors import CropcapError
+from cropcap.core.kernels import KERNEL, own_kernel
 from cropcap.product.caption_command import caption_row
-from cropcap.product.captioner import Captioner, Result
+from cropcap.product.captioner import Captioner
 from cropcap.product.inputs import find_photos
 from cropcap.product.rows import Row, print_rows
+from cropcap.product.tasks import add_task
 
-STORED_SIDE = 640
 IDLE_SECONDS = 3600  # after which the kernel of a closed page is stopped
-
-
-def add_task(store: Store, result: Result) -> int:
-    """Put a captioned photo in the store, reduced and without its metadata."""
-    assert result.caption
-    image = open_rgb(result.path, STORED_SIDE)
-    image.thumbnail((STORED_SIDE, STORED_SIDE))
-    image.info.clear()
-    image.save(jpeg := io.BytesIO(), "JPEG", quality=92)
-    name = result.path.name.encode(errors="replace").decode()
-    return store.add_task(identify(result.path).digest, name, jpeg.getvalue(), result.caption.words)
 
 
 def feedback_command(arguments: argparse.Namespace) -> int:
@@ -67,7 +54,7 @@ def _caption_into(store: Store, arguments: argparse.Namespace) -> list[int]:
 
 def _serve(store: Store, task_ids: Sequence[int], port: int, open_browser: bool) -> int:
     source = (
-        "from cropcap.feedback.form import FeedbackForm\nfrom cropcap.feedback.store import Store\n"
+        "from cropcap.widgets.form import FeedbackForm\nfrom cropcap.answers.store import Store\n"
         f"FeedbackForm(Store({str(store.path)!r}), {list(task_ids)})"
     )
     spec = {"name": KERNEL, "display_name": KERNEL, "language": "python"}

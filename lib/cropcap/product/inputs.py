@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cropcap.data.folders import list_files
+from cropcap.data.listing import list_files
 from cropcap.data.photos import SUFFIXES
 
 PathLike = str | os.PathLike[str]

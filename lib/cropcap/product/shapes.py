@@ -6,7 +6,7 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
-from cropcap.errors import CropcapError
+from cropcap.core.errors import CropcapError
 
 Size = tuple[int, int]
 PixelBox = tuple[int, int, int, int]  # x0, y0, x1, y1, as Pillow's `crop` takes them

@@ -3,15 +3,14 @@
 import shutil
 from pathlib import Path
 
-from cropcap.captioning.improved import improved_captioner
-from cropcap.captioning.stages import fitted_rehearsal
-from cropcap.checkpoints import load_checkpoint, save_checkpoint
-from cropcap.cropping.improved import trained_forecast_agent, trained_forecaster
-from cropcap.feedback.improved import trained_matcher
-from cropcap.locations import SHIPPED_RUN
+from cropcap.core.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
+from cropcap.core.locations import SHIPPED_RUN
+from cropcap.experiments.captioning.cider_stages import improved_captioner
+from cropcap.experiments.captioning.stages import fitted_rehearsal
+from cropcap.experiments.cropping.forecast_stages import trained_forecast_agent, trained_forecaster
+from cropcap.experiments.feedback.matcher_stages import trained_matcher
 from cropcap.runs import Run
 from cropcap.settings import CROP_METHODS
-from cropcap.stored import checkpoint_path
 
 CROPPING_STAGES = sorted({stage for stages in CROP_METHODS.values() for stage in stages})
 CAPTIONING_STAGES = ["captioner", "matcher", "rehearsal"]  # stored as float16, to fit

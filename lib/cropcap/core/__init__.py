@@ -1,0 +1,1 @@
+"""Plumbing: devices, processes, checkpoints and files."""

@@ -1,0 +1,1 @@
+"""The captioning stages, arms and studies."""

@@ -1,0 +1,1 @@
+"""The cropping stages, arms and studies."""

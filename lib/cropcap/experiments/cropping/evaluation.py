@@ -1,0 +1,59 @@
+"""Scoring crops against the known best ones, beside the trivial baselines."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from cropcap.cropping.agent import Agent
+from cropcap.cropping.boxes import CENTRED, WHOLE, displacement, iou
+from cropcap.cropping.environment import badly_shaped
+from cropcap.cropping.episodes import Rollout, judge
+from cropcap.cropping.scorer import Score
+from cropcap.data.examples import Cropped, aspects_of, photos_of, true_boxes
+from cropcap.experiments.measures import Measure, Table
+from cropcap.settings import RewardSettings
+
+
+def score_crops(boxes: Tensor, examples: Sequence[Cropped]) -> dict[str, Measure]:
+    truth = true_boxes(examples)
+    overlap = iou(boxes.expand_as(truth), truth)
+    return {
+        "IoU": Measure(overlap),
+        "Displacement": Measure(displacement(boxes, truth)),
+        "Share with IoU ≥ 0.75": Measure(overlap >= 0.75),
+    }
+
+
+def trivial_crops(examples: Sequence[Cropped]) -> Table:
+    return {
+        "Whole photo": score_crops(torch.tensor(WHOLE), examples),
+        "Centred box": score_crops(torch.tensor(CENTRED), examples),
+    }
+
+
+def describe_episodes(
+    rollout: Rollout, agent: Agent, score: Score, examples: Sequence[Cropped], reward: RewardSettings
+) -> dict[str, Measure]:
+    photos = photos_of(examples)
+    scores, rewards = judge(rollout, agent, score, photos, reward)
+    return {
+        "Steps": Measure(rollout.steps),
+        "Score gained": Measure(scores[:, -1] - scores[:, 0]),
+        "Reward": Measure(rewards.sum(1)),
+        "Looped": Measure(rollout.looped),
+        "Hit the step cap": Measure(rollout.active[:, -1]),
+        "Badly shaped": Measure(badly_shaped(rollout.boxes, aspects_of(examples), reward)),
+    }
+
+
+def milliseconds_each(crop: Callable[[Cropped], object], examples: Sequence[Cropped]) -> Measure:
+    """One photo at a time, after one untimed photo. `crop` must bring its result to the CPU."""
+    crop(examples[0])
+    times = []
+    for example in examples:
+        started = time.perf_counter()
+        crop(example)
+        times.append(1000 * (time.perf_counter() - started))
+    return Measure(times)

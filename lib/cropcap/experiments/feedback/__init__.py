@@ -1,0 +1,1 @@
+"""The feedback stages, arms and studies."""

@@ -1,0 +1,121 @@
+"""The improved track's feedback models. Each call loads a matching checkpoint, or trains one."""
+
+from dataclasses import replace
+
+from cropcap.captioning.hierarchical import PhraseCaptioner
+from cropcap.captioning.phrases import tokenize, words_of
+from cropcap.captioning.vocabulary import Vocabulary
+from cropcap.experiments.captioning.cider_stages import COMMAND
+from cropcap.experiments.captioning.stages import (
+    caption_maps,
+    fitted_rehearsal,
+    trained_captioner,
+    training_parts,
+)
+from cropcap.experiments.feedback.crowd_data import read_edits, read_explanations
+from cropcap.experiments.feedback.fbn_scores import validator
+from cropcap.experiments.feedback.stages import feedback_records, labelled_phrases
+from cropcap.feedback.direct_learning import is_teachable, teach, with_words_of
+from cropcap.feedback.fbn import FeedbackNetwork
+from cropcap.feedback.fbn_training import Labelled, train_network
+from cropcap.feedback.matcher import Matcher
+from cropcap.runs import Run, Trained
+
+FASTER = 4  # hundreds of captions in the updates that `teach` would spend on twenty
+EXPLANATION_REPEATS = 2  # so that people's sentences are about a quarter of the examples
+
+
+def people_wrote(run: Run) -> dict[str, list[Labelled]]:
+    """Empty unless the data folder has the `feedback` data sets."""
+    if run.data is None or not (folder := run.data / "feedback").is_dir():
+        return {}
+    return run.once(
+        "people",
+        lambda: (
+            read_explanations(folder / "explanations.jsonl")
+            | {"edits": read_edits(folder / "corrections.jsonl")}
+        ),
+    )
+
+
+def _all_examples(run: Run) -> tuple[list[Labelled], list[list[Labelled]]]:
+    """To train on, and the sets to validate on."""
+    simulated, people = labelled_phrases(run), people_wrote(run)
+    train, validation = simulated["train"], [simulated["validation, new wordings"]]
+    if not people:
+        return train, validation
+    return train + people["edits"] + EXPLANATION_REPEATS * people["train"], [
+        *validation,
+        people["validation"],
+    ]
+
+
+def trained_matcher(run: Run) -> Trained[Matcher]:
+    settings, (train, validation) = run.profile.matcher, _all_examples(run)
+    return run.load_or_train(
+        "matcher",
+        notebook=COMMAND,
+        code=trained_matcher,
+        settings={"matcher": settings},
+        data=[train, validation],
+        build=lambda: Matcher(settings),
+        train=lambda matcher, job: train_network(
+            matcher, train, settings.train, job, validator(matcher, validation)
+        ),
+    )
+
+
+def lstm_on_everything(run: Run) -> Trained[FeedbackNetwork]:
+    """The paper's network on the matcher's data, so that the two differ in design alone."""
+    settings, (train, validation) = run.profile.fbn, _all_examples(run)
+    vocabulary = Vocabulary.count((words_of(e.caption) + tokenize(e.feedback) for e in train), min_count=5)
+    return run.load_or_train(
+        "fbn_on_everything",
+        notebook=COMMAND,
+        code=lstm_on_everything,
+        settings={"fbn": settings, "vocabulary": vocabulary.words},
+        data=[train, validation],
+        build=lambda: FeedbackNetwork(vocabulary, settings),
+        train=lambda network, job: train_network(
+            network, train, settings.train, job, validator(network, validation)
+        ),
+    )
+
+
+def taught_arm(run: Run, with_fbn: bool) -> Trained[PhraseCaptioner]:
+    """`teach` on the corrected captions, with as many updates and as large a batch as the paper's arms."""
+    start, updates = trained_captioner(run), run.profile.scst.train
+    settings = replace(run.profile.teach, train=replace(updates, lr=FASTER * run.profile.teach.train.lr))
+    rehearsal, networks = (
+        fitted_rehearsal(run, run.profile.captioner),
+        [trained_matcher(run)] if with_fbn else [],
+    )
+    pairs = [
+        (e, r)
+        for e, r in zip(training_parts(run)[1], feedback_records(run), strict=True)
+        if r.corrections and is_teachable(r)
+    ]
+    photos, records = [example for example, _ in pairs], [record for _, record in pairs]
+
+    def build() -> PhraseCaptioner:
+        assert isinstance(start.model, PhraseCaptioner)
+        return with_words_of(start.model, records)
+
+    return run.load_or_train(
+        "taught_with_fbn" if with_fbn else "taught",
+        notebook=COMMAND,
+        code=taught_arm,
+        settings={"teach": settings},
+        data=records,
+        upstream=[start, rehearsal, *networks],
+        build=build,
+        train=lambda model, job: teach(
+            model,
+            caption_maps(run, photos),
+            records,
+            rehearsal.model,
+            settings,
+            job,
+            *(n.model for n in networks),
+        ),
+    )

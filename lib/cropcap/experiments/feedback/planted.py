@@ -1,0 +1,109 @@
+"""A controlled test of feedback: teach the captioner a wrong word, then see whether feedback removes it.
+
+During the cure the sentence reward leans towards the wrong word, so only the feedback knows the truth.
+"""
+
+import random
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+
+from cropcap.captioning.decoding import Captioner, write_captions
+from cropcap.captioning.likelihood import train_likelihood
+from cropcap.captioning.phrases import Words, words_of
+from cropcap.captioning.scst import lessons_from, sentence_reward, train_scst
+from cropcap.core.errors import CropcapError
+from cropcap.data.examples import Captioned
+from cropcap.experiments.captioning.evaluation import reference_words
+from cropcap.experiments.captioning.stages import caption_maps, trained_captioner, training_parts
+from cropcap.experiments.feedback.stages import reviewed, trained_network
+from cropcap.experiments.measures import Measure
+from cropcap.feedback.rewards import feedback_reward, with_feedback
+from cropcap.runs import Run, Trained
+from cropcap.settings import PlantedSettings
+from cropcap.training import Curve, Job
+
+
+def corrupted(examples: Sequence[Captioned], settings: PlantedSettings, seed: int) -> list[list[Words]]:
+    rng = random.Random(seed)
+
+    def spoil(words: Words) -> Words:
+        swap = rng.random() < settings.share
+        return [settings.wrong if swap and word == settings.right else word for word in words]
+
+    return [[spoil(words) for words in group] for group in reference_words(examples)]
+
+
+def affected(examples: Sequence[Captioned], settings: PlantedSettings) -> list[Captioned]:
+    """The photos whose captions mostly use the right word, and never the wrong one."""
+    return [
+        example
+        for example, group in zip(examples, reference_words(examples), strict=True)
+        if sum(settings.right in words for words in group) > len(group) / 2
+        and not any(settings.wrong in words for words in group)
+    ]
+
+
+def planted_captioner(run: Run) -> Trained[Captioner]:
+    settings, start, train = run.profile.planted, trained_captioner(run), training_parts(run)[0]
+    for word in (settings.right, settings.wrong):
+        if word not in start.model.vocabulary.words:
+            raise CropcapError(f"The captioner does not know {word!r}. Set planted.right and planted.wrong.")
+
+    def train_model(model: Captioner, job: Job) -> Curve:
+        references = corrupted(train, settings, job.seed)
+        return train_likelihood(model, caption_maps(run, train), references, settings.plant, job)
+
+    return run.load_or_train(
+        "planted",
+        notebook="06",
+        code=planted_captioner,
+        settings={"planted": replace(settings, cure=settings.plant)},  # the cure's schedule plays no part
+        data=train,
+        upstream=[start],
+        build=lambda: deepcopy(start.model),
+        train=train_model,
+    )
+
+
+def treated_captioner(run: Run, feedback: bool) -> Trained[Captioner]:
+    """SCST on the planted captioner, with or without the feedback reward and otherwise alike."""
+    settings, start, network = run.profile.planted, planted_captioner(run), trained_network(run)
+    photos = training_parts(run)[1]
+    # The error may be in any phrase, so all of them pass to the policy gradient at once.
+    scst = replace(run.profile.scst, train=settings.cure, anneal_steps=1)
+
+    def train_model(model: Captioner, job: Job) -> Curve:
+        spoiled = corrupted(photos, replace(settings, share=1.0), job.seed)
+        either = [[*a, *b] for a, b in zip(reference_words(photos), spoiled, strict=True)]
+        lessons = lessons_from(either) + lessons_from(spoiled)[::2]
+        reward = sentence_reward(model.vocabulary, lessons)
+        if feedback:
+            records = reviewed(run, start.model, photos)
+            said = feedback_reward(network.model, model.vocabulary, [records[x.photo] for x in lessons])
+            reward = with_feedback(reward, said, scst.feedback_weight)
+        return train_scst(model, caption_maps(run, photos), lessons, reward, scst, job)
+
+    return run.load_or_train(
+        "planted_rl_feedback" if feedback else "planted_rl",
+        notebook="06",
+        code=treated_captioner,
+        settings={"planted": settings, "scst": scst},
+        data=photos,
+        upstream=[start, network],
+        build=lambda: deepcopy(start.model),
+        train=train_model,
+    )
+
+
+def word_rates(run: Run, model: Captioner, examples: Sequence[Captioned]) -> dict[str, Measure]:
+    """How often each word is written for the affected photos. Saying neither is not a cure."""
+    settings = run.profile.planted
+    photos = affected(examples, settings)
+    if not photos:
+        raise CropcapError(f"No held-out photo is described with {settings.right!r}. Set planted.right.")
+    captions = [words_of(caption) for caption in write_captions(model, caption_maps(run, photos))]
+    return {
+        "Says the wrong word": Measure([settings.wrong in words for words in captions]),
+        "Says the right word": Measure([settings.right in words for words in captions]),
+    }

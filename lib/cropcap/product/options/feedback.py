@@ -1,0 +1,50 @@
+"""The options of `feedback` and `teach`."""
+
+import argparse
+from pathlib import Path
+
+from cropcap.core.preloading import preload
+from cropcap.product.options.photos import PATHS_HELP
+
+STORE = Path("feedback.sqlite")
+
+
+def add_commands(commands: argparse._SubParsersAction) -> None:
+    _add_feedback(commands.add_parser("feedback", help="correct the captions in a web form"))
+    _add_teach(commands.add_parser("teach", help="learn from what the form collected"))
+
+
+def _add_feedback(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("paths", nargs="*", metavar="PATH", help=f"{PATHS_HELP} (default: those in the store)")
+    add("--store", type=Path, default=STORE, metavar="FILE", help=f"where answers go (default: {STORE})")
+    add("--run", type=Path, metavar="DIR", help="use the captioner of this run folder")
+    add("--port", type=int, default=8866, help="on localhost (default: 8866)")
+    add("--no-browser", action="store_true", help="only print the form's address")
+    add("--export", type=Path, metavar="FILE", help="write the store as JSON Lines, and serve nothing")
+    add(
+        "--import", type=Path, metavar="FILE", dest="import_from", help="add an export to the store, likewise"
+    )
+    command.set_defaults(handler=_feedback)
+
+
+def _add_teach(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--store", type=Path, default=STORE, metavar="FILE", help=f"the form's answers (default: {STORE})")
+    add("--run", type=Path, metavar="DIR", help="start from the captioner of this run folder")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new run folder for the taught captioner")
+    add("--fbn", action="store_true", help="add the feedback network's reward; slower")
+    command.set_defaults(handler=_teach)
+
+
+def _feedback(arguments: argparse.Namespace) -> int:
+    from cropcap.product.feedback_command import feedback_command
+
+    return feedback_command(arguments)
+
+
+def _teach(arguments: argparse.Namespace) -> None:
+    preload("timm")
+    from cropcap.product.teach_command import teach_command
+
+    teach_command(arguments.store, arguments.out, arguments.run, arguments.fbn)

@@ -1,0 +1,52 @@
+"""The options of `crop` and `caption`."""
+
+import argparse
+from pathlib import Path
+
+from cropcap.core.preloading import preload
+from cropcap.settings import CROP_METHODS
+
+PATHS_HELP = "photos, folders or patterns such as 'trip/**/*.jpg'"
+
+
+def add_commands(commands: argparse._SubParsersAction) -> None:
+    _add_crop(commands.add_parser("crop", help="crop your own photos"))
+    _add_caption(commands.add_parser("caption", help="describe your own photos"))
+
+
+def _add_crop(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("paths", nargs="+", metavar="PATH", help=PATHS_HELP)
+    add("--ratio", action="append", default=[], metavar="16:9", help="may be repeated (default: any shape)")
+    add("--size", action="append", default=[], metavar="640x360", help="scale to this size; may be repeated")
+    add("--top", type=int, default=1, metavar="K", help="the K best different crops of each shape")
+    add("--method", choices=CROP_METHODS, help="(default: the first of these that is trained)")
+    add("--fast", action="store_true", help="the same as --method fast")
+    add("--out", type=Path, metavar="DIR", help="where crops go (default: crops, or nowhere with --json)")
+    add("--run", type=Path, metavar="DIR", help="use the models of this run folder")
+    add("--json", action="store_true", help="print a JSON row for each crop")
+    add("--overwrite", action="store_true", help="replace earlier crops of the same name")
+    add("--keep-gps", action="store_true", help="copy the photo's GPS position to its crops")
+    command.set_defaults(handler=_crop)
+
+
+def _add_caption(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("paths", nargs="+", metavar="PATH", help=PATHS_HELP)
+    add("--run", type=Path, metavar="DIR", help="use the captioner of this run folder")
+    add("--json", action="store_true", help="print a JSON row for each photo")
+    command.set_defaults(handler=_caption)
+
+
+def _caption(arguments: argparse.Namespace) -> int:
+    preload("timm")
+    from cropcap.product.caption_command import caption_command
+
+    return caption_command(arguments)
+
+
+def _crop(arguments: argparse.Namespace) -> int:
+    preload("timm")
+    from cropcap.product.crop_command import crop_command
+
+    return crop_command(arguments)

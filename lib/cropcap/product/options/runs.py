@@ -1,0 +1,123 @@
+"""The options of the commands that train, and of `lab`."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from cropcap.core.preloading import preload
+from cropcap.profiles import PROFILES, flatten, get_profile
+from cropcap.settings import STUDIES
+
+MOST_COUNT = 256  # of seeds, or of processes
+
+
+def add_commands(commands: argparse._SubParsersAction) -> None:
+    command = commands.add_parser("reproduce", help="run the notebooks and report the claims")
+    _add_run_options(command, "demo")
+    command.add_argument("--only", default="", metavar="02,03", help="run only these notebooks")
+    command.add_argument("--retrain", action="store_true", help="train even where a checkpoint matches")
+    command.set_defaults(handler=_reproduce)
+
+    command = commands.add_parser("study", help="run an experiment over several seeds; resumable")
+    command.add_argument("name", choices=STUDIES)
+    _add_run_options(command, "laptop")
+    command.add_argument("--seeds", type=_count, metavar="N", help="(default: as in docs/results.md)")
+    command.set_defaults(handler=_study)
+
+    command = commands.add_parser("train", help="train the improved models, for `--run`")
+    command.add_argument("name", choices=["cropper", "captioner"])
+    _add_run_options(command, "laptop")
+    command.set_defaults(handler=_train)
+
+    command = commands.add_parser("settings", help="list a profile's settings")
+    _add_profile_options(command, "demo")
+    command.set_defaults(handler=_settings)
+
+    command = commands.add_parser(
+        "lab", help="open the notebooks in JupyterLab", epilog="Options such as --port=8890 go to JupyterLab."
+    )
+    command.add_argument(
+        "folder",
+        type=Path,
+        nargs="?",
+        default=Path(),
+        metavar="DIR",
+        help="missing notebooks are copied here",
+    )
+    command.set_defaults(handler=_lab)
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= MOST_COUNT):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {MOST_COUNT}")
+    return int(text)
+
+
+def _add_profile_options(command: argparse.ArgumentParser, default: str) -> None:
+    command.add_argument(
+        "--profile", choices=PROFILES, default=default, help=f"the size to run at (default: {default})"
+    )
+    command.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="change a setting; may be repeated"
+    )
+
+
+def _add_run_options(command: argparse.ArgumentParser, profile: str) -> None:
+    _add_profile_options(command, profile)
+    command.add_argument("--data", type=Path, metavar="DIR", help="the data sets, for laptop and paper")
+    command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/PROFILE)")
+    command.add_argument(
+        "--processes",
+        type=_count,
+        default=1,
+        metavar="N",
+        help="share features and training among N GPUs, or N CPU processes",
+    )
+
+
+def _study(arguments: argparse.Namespace) -> None:
+    from cropcap.core.launching import together
+    from cropcap.experiments.studies import run_study
+    from cropcap.runs import open_run
+
+    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
+    seeds = arguments.seeds or STUDIES[arguments.name]
+    together(partial(run_study, run, arguments.name, seeds), arguments.processes)
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from cropcap.core.launching import together
+    from cropcap.product.shipping import train_captioner, train_cropper
+    from cropcap.runs import open_run
+
+    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
+    train, command = (train_cropper, "crop") if arguments.name == "cropper" else (train_captioner, "caption")
+    done = f"Done. Use it with: cropcap {command} PHOTO --run {run.folder}"
+    together(partial(train, run), arguments.processes, then=lambda: print(done))
+
+
+def _reproduce(arguments: argparse.Namespace) -> None:
+    preload("cropcap.product.chain")
+    from cropcap.product.chain import reproduce
+
+    only = arguments.only.replace(",", " ").split()
+    reproduce(
+        arguments.profile,
+        arguments.data,
+        arguments.out,
+        only,
+        arguments.set,
+        arguments.retrain,
+        arguments.processes,
+    )
+
+
+def _settings(arguments: argparse.Namespace) -> None:
+    for name, value in flatten(get_profile(arguments.profile, arguments.set)).items():
+        print(f"{name}={value}")
+
+
+def _lab(arguments: argparse.Namespace) -> int:
+    from cropcap.product.lab import open_lab
+
+    return open_lab(arguments.folder, arguments.extra)

@@ -1,0 +1,1 @@
+"""What notebooks and pages show: figures, the viewer, the studio and the form."""

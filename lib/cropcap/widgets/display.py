@@ -1,0 +1,121 @@
+"""What every notebook shows: source code, tables, verdicts, photos and learning curves."""
+
+import html
+import inspect
+import math
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+from IPython.display import Markdown, display
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from PIL import Image
+
+from cropcap.data.photos import Photo, open_rgb
+from cropcap.experiments.measures import Table
+from cropcap.experiments.report import claim_row
+from cropcap.experiments.results import Json
+from cropcap.training import Curve
+
+METHOD_COLOUR, TRUTH_COLOUR = "#e8590c", "#1c7ed6"
+DPI = 80
+INTERVAL = re.compile(r"\((-?[\d.]+) to (-?[\d.]+)\)")
+
+
+def show_source(*functions: Callable[..., Any]) -> None:
+    source = "\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
+    display(Markdown(f"```python\n{source}```"))
+
+
+def show_rows(rows: Sequence[dict[str, Any]]) -> None:
+    """A table whose long cells wrap, and whose text stays text."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    lines = [[_cell("th", column) for column in columns]]
+    lines += [[_cell("td", row.get(column, "")) for column in columns] for row in rows]
+    head, *body = (f"<tr>{''.join(line)}</tr>" for line in lines)
+    table = f'<table class="mathjax_ignore"><thead>{head}</thead><tbody>{"".join(body)}</tbody></table>'
+    display({"text/html": table}, raw=True)
+
+
+def _cell(tag: str, value: Any) -> str:
+    """An interval is small and stays on one line. The style is inline, which an untrusted notebook keeps."""
+    text = INTERVAL.sub(r"<small>(\1&nbsp;to&nbsp;\2)</small>", html.escape(str(value)))
+    return f'<{tag} style="text-align: left">{text}</{tag}>'
+
+
+def show_table(table: Table) -> None:
+    """Each figure with its 95% interval."""
+    photos = next(iter(next(iter(table.values())).values())).n
+    show_rows([{f"n = {photos} photos": method} | row for method, row in table.items()])
+
+
+def show_claims(claims: Sequence[Json]) -> None:
+    show_rows([claim_row(claim) for claim in claims])
+
+
+def thumbnail(photo: Photo, side: int = 320) -> Image.Image:
+    image = open_rgb(photo.path, side)
+    image.thumbnail((side, side))
+    return image
+
+
+def panels(count: int, columns: int = 6, height: float = 2.0) -> list[Axes]:
+    """A grid of blank axes, the width of a notebook."""
+    rows = math.ceil(count / columns)
+    _, axes = plt.subplots(
+        rows, columns, figsize=(11, height * rows), dpi=DPI, squeeze=False, layout="constrained"
+    )
+    for panel in axes.flat:
+        panel.axis("off")
+    return list(axes.flat[:count])
+
+
+def draw_photo(panel: Axes, photo: Photo, title: str = "", boxes: Sequence[Any] = (), wrap: int = 30) -> None:
+    """The first box is drawn as a method's, in orange; a second as the truth, in dashed blue."""
+    image = thumbnail(photo)
+    panel.imshow(image, extent=(0, 1, 1, 0), aspect=image.height / image.width)
+    panel.set_title(
+        "\n".join(textwrap.fill(line, wrap) for line in title.split("\n")), fontsize=9, parse_math=False
+    )
+    for box, colour, style in zip(boxes, (METHOD_COLOUR, TRUTH_COLOUR), ("-", "--"), strict=False):
+        x0, y0, x1, y1 = map(float, box)
+        outline = Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, lw=2, ec=colour, ls=style, clip_on=False)
+        panel.add_patch(outline)
+
+
+def show_photos(
+    photos: Sequence[Photo], titles: Sequence[str] = (), *boxes: Sequence[Any], columns: int = 6
+) -> None:
+    """Each further argument gives one box for each photo."""
+    for i, panel in enumerate(panels(len(photos), columns, height=12.5 / columns)):
+        draw_photo(
+            panel, photos[i], titles[i] if titles else "", [column[i] for column in boxes], 150 // columns
+        )
+    plt.show()
+
+
+def show_curves(curves: dict[str, Curve], *logs: str, validation: str = "validation") -> None:
+    """A panel for each logged value, with a line for each model. `validation` titles that one."""
+    _, axes = plt.subplots(1, len(logs), figsize=(11, 2.6), dpi=DPI, squeeze=False, layout="constrained")
+    for panel, log in zip(axes[0], logs, strict=True):
+        for number, (name, curve) in enumerate(curves.items()):
+            points = [(point["step"], point[log]) for point in curve if log in point]
+            if points:
+                panel.plot(
+                    *zip(*points, strict=True),
+                    "o-" if len(points) < 25 else "-",
+                    c=f"C{number}",
+                    ms=3,
+                    label=name,
+                )
+        panel.set_title(validation if log == "validation" else log, fontsize=10)
+        panel.set_xlabel("step")
+        panel.spines[["top", "right"]].set_visible(False)
+    if len(curves) > 1:
+        panel.figure.legend(
+            *axes[0, 0].get_legend_handles_labels(), loc="outside right center", fontsize=8, frameon=False
+        )
+    plt.show()
