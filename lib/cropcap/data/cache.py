@@ -1,26 +1,30 @@
 """Tensors computed once per photo and kept on disk, in shards that any number of processes fill together."""
 
 import math
+import secrets
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from cropcap.core.devices import pick_device, sent_to
+from cropcap.core.devices import full_precision, pick_device, sent_to
 from cropcap.core.errors import CropcapError
-from cropcap.core.files import atomic
 from cropcap.core.fingerprints import fingerprint
 from cropcap.core.locations import cache_folder
 from cropcap.core.processes import process_count
 from cropcap.core.progress import progress
+from cropcap.data.cache_space import claim, make_room
 from cropcap.data.photos import Photo
+from cropcap.data.shards import Place, places_in, write_shard
 
 SHARD_PHOTOS = 1024
 RESIDENT_BYTES = 2**28  # a smaller set stays in memory; a larger one streams from disk
@@ -28,20 +32,31 @@ RESIDENT_SHARE = 1 / 8  # of a CUDA card's memory, likewise
 
 Compute = Callable[[list[Photo]], Tensor]
 
+_seeking = threading.Lock()
 
-class Place(NamedTuple):
-    """Where one photo's tensor is. A shard is two arrays in NumPy's format: the digests, then the values."""
 
-    shard: Path
+class PrivatePlace(NamedTuple):
+    """A place in a file that has no name, and so ends with the process however that ends."""
+
+    file: IO[bytes]
     offset: int
-    layout: np.dtype  # with the tensor's shape
+    layout: np.dtype
+
+    def read_into(self, row: np.ndarray) -> bool:
+        with _seeking:
+            self.file.seek(self.offset)
+            row.data.cast("B")[:] = self.file.read(row.nbytes)
+        return True
+
+
+Places = Sequence[Place | PrivatePlace]
 
 
 class Rows:
     """One tensor per photo, all of one shape. Indexing gives a batch on the device."""
 
-    def __init__(self, places: list[Place]) -> None:
-        self._places, self._layout = places, places[0].layout
+    def __init__(self, places: Places, find_again: Callable[[], Places] | None = None) -> None:
+        self._places, self._layout, self._find_again = places, places[0].layout, find_again
         self._resident: Tensor | None = None
         self.shape = (len(places), *self._layout.shape)
         self._fits = len(places) * self._layout.itemsize <= _resident_bytes()
@@ -61,25 +76,67 @@ class Rows:
         return torch.arange(len(self)).split(size)
 
     def _read(self, index: Sequence[int]) -> Tensor:
-        """By plain reads: the pages of a memory map would pile up in the process."""
         rows = np.empty(len(index), self._layout)
-        for row, place in zip(rows, (self._places[i] for i in index), strict=True):
-            with place.shard.open("rb", buffering=0) as file:
-                file.seek(place.offset)
-                if file.readinto(row) < row.nbytes:
-                    raise CropcapError(f"{place.shard} was cut short while in use. Run this again.")
+        for row, i in zip(rows[:, None], index, strict=True):
+            if not self._places[i].read_into(row):
+                self._mend(i, row)
         return sent_to(pick_device(), torch.from_numpy(rows))
+
+    def _mend(self, i: int, row: np.ndarray) -> None:
+        """Drop the damaged shard and read the row from a new one, or from another that had it too."""
+        for _ in range(3):
+            place = self._places[i]
+            assert isinstance(place, Place) and self._find_again
+            place.shard.unlink(missing_ok=True)
+            with full_precision(pick_device()):  # this may be inside a training step
+                self._places = self._find_again()
+            if self._places[i].read_into(row):
+                return
+        raise CropcapError(f"{place.shard.parent} keeps losing data. Set CROPCAP_CACHE to another disk.")
 
 
 def cached_rows(name: str, recipe: Any, photos: Sequence[Photo], compute: Compute, batch: int = 16) -> Rows:
     """`compute`'s result for each photo. `recipe` must hold all that it depends on besides the photo."""
     folder = cache_folder() / "rows" / f"{name.replace(' ', '-')}-{fingerprint(recipe)}"
-    folder.mkdir(parents=True, exist_ok=True)
-    places = _places_in(folder)
-    if any(photo.digest not in places for photo in photos):
-        _fill(folder, name, list({photo.digest: photo for photo in photos}.values()), compute, batch)
-        places = _places_in(folder)
+    distinct = list({photo.digest: photo for photo in photos}.values())
+    digests = [photo.digest for photo in photos]
+
+    def find() -> list[Place]:
+        claim([folder])
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        places = _claimed_places(folder, distinct)
+        if len(places) < len(distinct):
+            _fill(folder, name, distinct, compute, batch)
+            places = _claimed_places(folder, distinct)
+        if len(places) < len(distinct):
+            raise CropcapError(f"{folder} was emptied while it was being filled. Run this again.")
+        return [places[digest] for digest in digests]
+
+    return Rows(find(), find)
+
+
+@torch.no_grad()
+def private_rows(name: str, recipe: Any, photos: Sequence[Photo], compute: Compute, batch: int = 16) -> Rows:
+    """As `cached_rows`, for what must not outlive this process."""
+    file, places = _private_file(fingerprint([name, recipe]))
+    missing = list({photo.digest: photo for photo in photos if photo.digest not in places}.values())
+    for start in progress(range(0, len(missing), batch), name) if missing else ():
+        some = missing[start : start + batch]
+        values = compute(some).cpu().numpy()
+        _check_space(cache_folder(), len(missing) - start, values[0].nbytes)
+        with _seeking:
+            for photo, row in zip(some, values, strict=True):
+                place = PrivatePlace(file, file.seek(0, 2), np.dtype((row.dtype, row.shape)))
+                file.write(row.tobytes())
+                places[photo.digest] = place
     return Rows([places[photo.digest] for photo in photos])
+
+
+@cache
+def _private_file(recipe: str) -> tuple[IO[bytes], dict[str, PrivatePlace]]:
+    """On the cache's disk, since the system's temporary folder is often small."""
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryFile(dir=cache_folder()), {}
 
 
 def _resident_bytes() -> float:
@@ -88,66 +145,48 @@ def _resident_bytes() -> float:
     return RESIDENT_BYTES
 
 
-def _places_in(folder: Path) -> dict[str, Place]:
-    places: dict[str, Place] = {}
-    for shard in sorted(folder.glob("*.shard")):
-        places |= _places_of(shard, shard.stat().st_size)
+def _claimed_places(folder: Path, photos: list[Photo]) -> dict[str, Place]:
+    stored = places_in(folder)
+    places = {photo.digest: stored[photo.digest] for photo in photos if photo.digest in stored}
+    claim({place.shard for place in places.values()})
     return places
-
-
-@lru_cache(maxsize=1024)
-def _places_of(shard: Path, size: int) -> dict[str, Place]:
-    """A shard that was damaged after it was written has none, so its photos are computed again."""
-    try:
-        with shard.open("rb") as file:
-            digests = np.load(file).tolist()
-            np.lib.format.read_magic(file)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-            start, layout = file.tell(), np.dtype((dtype, shape[1:]))
-    except (ValueError, EOFError):
-        return {}
-    if size != start + len(digests) * layout.itemsize:
-        return {}
-    return {digest: Place(shard, start + i * layout.itemsize, layout) for i, digest in enumerate(digests)}
 
 
 def _fill(folder: Path, name: str, photos: list[Photo], compute: Compute, batch: int) -> None:
     """Processes share the work by locking a part each, and then wait for the parts that others took."""
     size = min(SHARD_PHOTOS, batch * math.ceil(len(photos) / batch / process_count()))
     starts = range(0, len(photos), size)
+
+    @torch.no_grad()
+    def computed(missing: list[Photo], title: str, photos_left: int) -> Iterator[np.ndarray]:
+        for start in progress(range(0, len(missing), batch), title):
+            values = compute(missing[start : start + batch]).cpu().numpy()
+            if start == 0:
+                make_room(photos_left * values[0].nbytes)
+                _check_space(folder, photos_left, values[0].nbytes)
+            yield values
+
     for wait in (False, True):
         for start in progress(starts, name):
             part = photos[start : start + size]
             key = fingerprint(part)
             with suppress(Timeout), FileLock(folder / f"{key}.lock", blocking=wait):
-                places = _places_in(folder)
+                places = _claimed_places(folder, photos)
                 if missing := [photo for photo in part if photo.digest not in places]:
                     for leftover in folder.glob(f".{key}-*.part"):  # of a process that was killed
                         leftover.unlink()
                     title = f"{name}, part {start // size + 1} of {len(starts)}" if len(starts) > 1 else name
-                    batches = (missing[i : i + batch] for i in progress(range(0, len(missing), batch), title))
-                    photos_left = sum(photo.digest not in places for photo in photos)
-                    shard = folder / f"{key}-{fingerprint(missing)}.shard"
-                    _write_shard(shard, missing, map(compute, batches), photos_left)
-
-
-@torch.no_grad()
-def _write_shard(shard: Path, photos: list[Photo], batches: Iterable[Tensor], photos_left: int) -> None:
-    with atomic(shard) as scratch, scratch.open("wb") as file:
-        np.save(file, [photo.digest for photo in photos])
-        for number, batch in enumerate(batches):
-            values = batch.cpu().numpy()
-            if number == 0:
-                _check_space(shard.parent, photos_left, values[0].nbytes)
-                shape = (len(photos), *values.shape[1:])
-                header = {"descr": values.dtype.str, "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(file, header)
-            file.write(values.tobytes())
+                    # No name is used twice, so a process with old places cannot blame a new shard.
+                    shard = folder / f"{key}-{secrets.token_hex(8)}.shard"
+                    claim([shard])
+                    digests = [photo.digest for photo in missing]
+                    write_shard(shard, digests, computed(missing, title, len(photos) - len(places)))
 
 
 def _check_space(folder: Path, photos: int, bytes_each: int) -> None:
     if photos * bytes_each > (free := shutil.disk_usage(folder).free):
         raise CropcapError(
             f"{photos} more photos need {photos * bytes_each / 1e9:.1f} GB in {folder}, and "
-            f"{free / 1e9:.1f} GB is free. Set CROPCAP_CACHE to a folder with room."
+            f"{free / 1e9:.1f} GB is free. Run `cropcap cache --clear`, "
+            "or set CROPCAP_CACHE to a folder with room."
         )

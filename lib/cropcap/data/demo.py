@@ -1,12 +1,14 @@
 """The demo's data sets: drawn scenes saved as photos, and the freely licensed photos in scikit-image."""
 
+import hashlib
 from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 
-from cropcap.core.files import atomic
+from cropcap.core.files import atomic, write_text
 from cropcap.core.fingerprints import code_fingerprint
 from cropcap.core.locations import cache_folder
+from cropcap.data.cache_space import claim
 from cropcap.data.examples import Captioned, Cropped, Dataset, Example, Item
 from cropcap.data.photos import Photo, identify
 from cropcap.data.scenes import Framing, Scene, draw, make_scene
@@ -41,12 +43,22 @@ def scene_of(example: Captioned) -> Scene:
 
 def _drawn(name: str, framing: Framing, count: int, example: Callable[[Photo, Scene], Item]) -> Dataset[Item]:
     folder = cache_folder() / "scenes" / f"{framing}-{code_fingerprint(make_scene)}-{code_fingerprint(draw)}"
-    items = []
+    claim([folder])
+    listing = folder / "digests.txt"  # a damaged JPEG may still decode
+    intact = set(listing.read_text("ascii", "ignore").split()) if listing.exists() else set()
+    items, drawn = [], set()
     for seed in range(count):
         scene, path = make_scene(seed, framing), folder / f"{seed:05d}.jpg"
-        if not path.exists():
+        if _listed(path) not in intact:
             with atomic(path) as scratch:
                 draw(scene).save(scratch, "JPEG", quality=92)
+            drawn.add(_listed(path))
         items.append(example(identify(path), scene))
+    if drawn:
+        write_text(listing, "\n".join(sorted(intact | drawn)))
     validation, test = count // 10, count // 10 + count * 3 // 20
     return Dataset(name, items[test:], items[:validation], items[validation:test])
+
+
+def _listed(path: Path) -> str:
+    return f"{path.name}:{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}" if path.exists() else ""

@@ -1,4 +1,4 @@
-"""The two cached views of a photo: its pixels, and the backbone's map of it."""
+"""Two views of a photo: the backbone's map, which is cached, and its pixels, which are not."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,7 +8,7 @@ from torch import Tensor
 from cropcap.core.devices import batch_size, mixed_precision, pick_device
 from cropcap.core.fingerprints import code_fingerprint
 from cropcap.data.backbones import Backbone
-from cropcap.data.cache import Rows, cached_rows
+from cropcap.data.cache import Rows, cached_rows, private_rows
 from cropcap.data.photos import Photo, load_pixels, to_unit_range
 from cropcap.data.pooling import pool_maps
 from cropcap.settings import BackboneSpec
@@ -40,5 +40,4 @@ def feature_maps(photos: Sequence[Photo], spec: BackboneSpec, grid: int | None =
 
 def square_pixels(photos: Sequence[Photo], size: int) -> Rows:
     """[N, size, size, 3] uint8."""
-    recipe = [size, code_fingerprint(load_pixels)]
-    return cached_rows("pixels", recipe, photos, lambda some: load_pixels(some, size), batch=64)
+    return private_rows("pixels", size, photos, lambda some: load_pixels(some, size), batch=64)
