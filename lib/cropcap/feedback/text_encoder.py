@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from cropcap.captioning.phrases import tokenize
 from cropcap.core.devices import mixed_precision, pick_device
 from cropcap.core.errors import CropcapError
-from cropcap.core.model_hub import from_the_hub
+from cropcap.core.model_hub import cached_weights, from_the_hub, revision_of
 
 MOST_WORDS = 48  # of a sentence; the rest is not read
 LAYERS = (3, 6)  # the middle knows most about grammar, and the end about meaning
@@ -30,11 +31,16 @@ class TextEncoder:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        weights = cached_weights(name)
+        source, revision = str(weights.parent) if weights else name, revision_of(name)
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(source, revision=revision)
+            if len(self._tokenizer) <= len(self._tokenizer.all_special_tokens):
+                raise ValueError(f"{source} has no vocabulary")
             with torch.random.fork_rng(devices=[]):
-                self._model = transformers.AutoModel.from_pretrained(name).to(pick_device()).eval()
-        except OSError as error:
+                model = transformers.AutoModel.from_pretrained(source, revision=revision)
+            self._model = model.to(pick_device()).eval()
+        except (OSError, ValueError, SafetensorError) as error:
             raise CropcapError(
                 f"Cannot load the text encoder {name!r}: {error}\n{from_the_hub(name)}"
             ) from error
