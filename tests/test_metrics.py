@@ -9,9 +9,10 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from cropcap.captioning import metrics
-from cropcap.captioning.phrases import tokenize
+from cropcap.captioning.phrases import chunk, tokenize
 from cropcap.captioning.vocabulary import Vocabulary
-from cropcap.experiments.captioning.evaluation import score_captions
+from cropcap.data.examples import Captioned
+from cropcap.experiments.captioning.evaluation import score_captions, validator
 
 sentences = st.lists(st.sampled_from("abcd"), min_size=1, max_size=9)
 
@@ -26,7 +27,9 @@ def assert_matches_the_coco_scorers(captions, references):
     ours = {name: measure.value for name, measure in score_captions(captions, references).items()}
     points = [ours[name] / 100 for name in ("BLEU-1", "BLEU-4", "Weighted BLEU", "ROUGE-L")]
     weighted = 0.5 * bleu[0] + 0.5 * bleu[1] + bleu[2] + bleu[3]
-    assert [*points, ours["CIDEr-D"]] == pytest.approx([bleu[0], bleu[3], weighted, rouge, cider], abs=1e-6)
+    assert [*points, ours.get("CIDEr-D", 0)] == pytest.approx(
+        [bleu[0], bleu[3], weighted, rouge, cider], abs=1e-6
+    )
 
     vocabulary = Vocabulary.count([*captions, *(words for group in references for words in group)], 1)
     pair = (
@@ -76,3 +79,20 @@ def test_cider_scores_one_caption_alone_as_it_does_in_the_corpus():
 def test_a_word_may_occur_more_often_than_a_byte_can_count():
     words = torch.full((1, 300), 7)
     assert metrics.bleu_counts(words, words[:, None])[0, :4].tolist() == [300, 299, 298, 297]
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_cider_is_left_out_where_no_word_is_rarer_than_another(copies):
+    scores = score_captions([["a", "dog"]] * copies, [[["a", "dog"], ["the", "dog"]]] * copies)
+    assert "CIDEr-D" not in scores
+    assert scores["BLEU-1"].value == pytest.approx(100) == scores["ROUGE-L"].value
+
+
+def test_one_validation_photo_still_tells_a_better_caption_from_a_worse(monkeypatch):
+    monkeypatch.setattr(f"{validator.__module__}.write_captions", lambda text, maps: [chunk(tokenize(text))])
+    photo = [Captioned(None, ("a dog on the grass",), 1)]
+    assert validator("a dog on sand", None, photo, "CIDEr-D")() > validator("a cat", None, photo, "CIDEr-D")()
+
+
+def test_words_that_differ_only_in_their_vowel_marks_do_not_match():
+    assert score_captions([tokenize("लड़का")], [[tokenize("लड़की")]])["BLEU-1"].value < 1e-6

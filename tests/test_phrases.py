@@ -1,3 +1,6 @@
+import re
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,3 +54,22 @@ def test_an_extended_vocabulary_keeps_its_numbers():
     vocabulary = Vocabulary.count([["zebra", "dog"], ["dog", "zebra", "rare"]], min_count=2)
     assert vocabulary.ids(["dog", "zebra", "rare"]) == [4, 5, 3]
     assert vocabulary.extended([["ant", "dog"]]).ids(["dog", "zebra", "ant"]) == [4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["कुत्ता", "น้ำแข็ง", "நாய்", "কুকুর", "كَلْب", "כֶּלֶב", "ẹ̀kọ́", "ខ្មែរ", "می\u200cرود", "ශ්\u200dරී", "র\u200d্যাব"],
+)
+def test_marks_and_joiners_stay_in_their_word(word):
+    word = unicodedata.normalize("NFKC", word)
+    assert tokenize(f"({word}, {word}-{word})। \u200d") == (word, f"{word}-{word}")
+
+
+def test_an_emoji_or_a_stray_mark_is_no_word():
+    assert tokenize("dog\ufe0f ❤\ufe0f 👨\u200d👧 it\u00b4s cat\u200c") == ("dog", "it", "s", "cat")
+
+
+@given(st.text("ab1_-' .,!é", max_size=30))
+def test_english_words_are_the_same_beside_other_scripts(text):
+    expected = re.findall(r"\w+(?:[-']\w+)*", text.replace(" 's", "'s"))
+    assert tokenize(text) == tuple(expected) == tokenize(f"{text} कु")[:-1]

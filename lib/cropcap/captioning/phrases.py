@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 CHUNKER = "textblob 0.20.1"
 LABELS = ("NP", "VP", "PP", "CP")
@@ -27,9 +27,21 @@ Words = Sequence[str]
 
 
 def tokenize(text: str) -> tuple[str, ...]:
-    """Lower-case words. Hyphens and apostrophes inside a word stay, and other punctuation goes."""
+    """Lower-case words. Hyphens, apostrophes and joiners inside a word stay, and other punctuation goes."""
     text = unicodedata.normalize("NFKC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return tuple(re.findall(r"\w+(?:[-']\w+)*", text.replace(" 's", "'s")))
+    return tuple(_word(text.isascii()).findall(text.replace(" 's", "'s")))
+
+
+@cache
+def _word(is_ascii: bool) -> Any:
+    if is_ascii:
+        return re.compile(r"\w+(?:[-']\w+)*")
+    import regex  # `re` ends a word at a combining mark, which is a vowel in Hindi or Thai
+
+    letter = r"[\p{L}\p{N}_]"
+    spelling = rf"[{letter}\p{{M}}--\p{{Variation_Selector}}]"  # those only choose a glyph, as for an emoji
+    part = rf"{letter}(?:\p{{Join_Control}}*{spelling})*"
+    return regex.compile(rf"{part}(?:[-']{part})*", regex.VERSION1)
 
 
 @lru_cache(maxsize=2**16)

@@ -21,7 +21,11 @@ def reference_words(examples: Sequence[Captioned]) -> list[list[tuple[str, ...]]
 
 
 def score_captions(captions: Sequence[Words], references: Sequence[Sequence[Words]]) -> dict[str, Measure]:
-    """Corpus scores as the COCO scorers give them. BLEU and ROUGE-L are in points out of 100."""
+    """Corpus scores as the COCO scorers give them. BLEU and ROUGE-L are in points out of 100.
+
+    CIDEr-D weighs each n-gram by how few photos use it. It is left out where all photos use the same
+    ones, as a single photo does, since every caption would score 0.
+    """
     vocabulary = Vocabulary.count([*captions, *(words for group in references for words in group)], 1)
     candidates = vocabulary.encode_sentences([[words] for words in captions])[:, 0]
     truths = vocabulary.encode_sentences(references)
@@ -32,13 +36,15 @@ def score_captions(captions: Sequence[Words], references: Sequence[Sequence[Word
     def corpus(score: Callable[[Tensor], Tensor]) -> Measure:
         return Measure(counts, lambda means: 100 * score(torch.as_tensor(means) * len(counts)).numpy())
 
-    return {
+    scores = {
         "BLEU-1": corpus(lambda totals: bleu(totals)[..., 0]),
         "BLEU-4": corpus(lambda totals: bleu(totals)[..., 3]),
         "Weighted BLEU": corpus(weighted_bleu),
         "ROUGE-L": Measure(100 * torch.cat([rouge_l(*batch, torch.float64) for batch in batches])),
-        "CIDEr-D": Measure(torch.cat([cider(*batch) for batch in batches])),
     }
+    if (cider.idf > 1e-9).any():
+        scores["CIDEr-D"] = Measure(torch.cat([cider(*batch) for batch in batches]))
+    return scores
 
 
 def score_phrased(captions: Sequence[Phrases], examples: Sequence[Captioned]) -> dict[str, Measure]:
@@ -49,7 +55,12 @@ def validator(
     model: Captioner, maps: Rows, examples: Sequence[Captioned], metric: str
 ) -> Callable[[], float]:
     """Scores the model's own greedy captions. A teacher-forced score would flatter it."""
-    return lambda: score_phrased(write_captions(model, maps), examples)[metric].value
+
+    def validate() -> float:
+        scores = score_phrased(write_captions(model, maps), examples)
+        return scores.get(metric, scores["ROUGE-L"]).value  # a single photo has no CIDEr-D
+
+    return validate
 
 
 def commonest_caption(examples: Sequence[Captioned]) -> tuple[str, ...]:
