@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
+from cropcap.core.errors import CropcapError
 from cropcap.core.files import reading
 from cropcap.data.examples import Captioned, Cropped, Dataset, captioned, gather, split_by_name
 from cropcap.data.folders import Download
@@ -17,6 +18,14 @@ CAPTIONS, CROPS = "captions.csv", "crops.csv"
 EDGES = ("x0", "y0", "x1", "y1")
 MOST_TITLE_ROWS = 10
 DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # "1,234" could be either, so it stays an error
+
+
+def own_table(folder: Path, name: str) -> Path | None:
+    """The file of that name at the top of the folder, in any letter case."""
+    found = sorted(path for path in folder.glob("*") if path.name.lower() == name.lower() and path.is_file())
+    if len(found) > 1:
+        raise CropcapError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one of them.")
+    return found[0] if found else None
 
 
 def read_caption_table(download: Download, path: Path, name: str = "captioned photos") -> Dataset[Captioned]:
