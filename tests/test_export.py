@@ -71,7 +71,7 @@ def test_a_ten_bit_heic_stays_ten_bit(tmp_path):
     )
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif", ".heic"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif", ".heic", ".avif"])
 @pytest.mark.parametrize("orientation", [1, 2, 3, 5, 6, 8])
 def test_crops_are_upright_and_keep_the_colour_profile(tmp_path, suffix, orientation):
     exif = Image.Exif()

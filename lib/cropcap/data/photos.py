@@ -1,27 +1,32 @@
 """Opening photos as people have them, and knowing each by its content."""
 
 import hashlib
+import stat
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageStat
 from torch import Tensor
 
 from cropcap.core.errors import CropcapError
+from cropcap.data.formats import SUFFIXES as SUFFIXES
+from cropcap.data.formats import Refused, later_frames, open_image, orientation_of, unended_jpeg
 
-with suppress(ModuleNotFoundError):  # the GPU checks run without it
-    import pillow_heif
-
-    pillow_heif.register_heif_opener(thumbnails=False)
-
-SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif"}
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF")
-_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError)
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class PhotoError(CropcapError):
@@ -42,44 +47,125 @@ class Photo:
         return self.size[0] / self.size[1]
 
 
+class Picture(NamedTuple):
+    image: Image.Image  # upright, with its transparency
+    size: tuple[int, int]  # at full resolution, upright
+    format: str
+    later_frames: int = 0
+
+
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
-    """A failure to decode inside the block names the file. Pillow refuses over 178 megapixels unread."""
+def blaming(path: Path, doing: str = "") -> Iterator[None]:
+    """Whatever goes wrong inside the block is this file's own error. Decoders raise every kind."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            if image.mode in ("I", "F"):
-                raise ValueError("its samples are signed or 32-bit; save it with 8 or 16 bits")
-            yield image
-    except Image.UnidentifiedImageError as error:
-        raise PhotoError(path, "not a readable JPEG, PNG, WebP, TIFF or HEIC photo") from error
-    except _UNREADABLE as error:
-        raise PhotoError(path, getattr(error, "strerror", None) or str(error).strip()) from error
+        yield
+    except PhotoError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
+        raise PhotoError(path, doing + cause) from error
+
+
+def read_picture(path: Path, at_least: int | None = None) -> Picture:
+    """The first frame. `at_least` lets a large JPEG decode smaller."""
+    with blaming(path):
+        if not stat.S_ISREG(path.stat().st_mode):  # reading a pipe would wait for ever
+            raise Refused("not a file")
+        with path.open("rb") as file:
+            try:
+                return _by_pillow(file, at_least)
+            except Refused:
+                raise
+            except Exception:
+                from cropcap.data.originals import rescued  # the GPU checks run without libvips
+
+                if found := rescued(path.read_bytes()):
+                    return Picture(found[0], found[0].size, *found[1:])
+                raise
+
+
+def _by_pillow(file: IO[bytes], at_least: int | None) -> Picture:
+    image: Image.Image = open_image(file)
+    kind, size, tags = str(image.format), image.size, getattr(image, "tag_v2", {})
+    if tags.get(ExifTags.Base.NewSubfileType) == 1 and ExifTags.Base.SubIFDs in tags:
+        raise Refused("a camera's raw file, of which only the preview can be read; develop it first")
+    if image.mode == "F" or (image.mode == "I" and kind != "PPM"):
+        raise Refused("its samples are signed or 32-bit; save it with 8 or 16 bits")
+    reduced = at_least and image.draft("RGB", (at_least, at_least))
+    try:
+        image.load()
+    except OSError as error:
+        if kind not in ("JPEG", "MPO"):
+            raise
+        file.seek(0)
+        if (whole := unended_jpeg(file.read())) is None:
+            raise Refused(str(error)) from error
+        image = whole
+    size = image.size if not reduced else size[::-1] if orientation_of(image) > 4 else size
+    first = upright(image)
+    if getattr(image, "is_animated", False):
+        first = first.copy()  # counting the frames moves on from this one
+    return Picture(first, size if reduced else first.size, kind, later_frames(image))
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """The picture as it is meant to be seen: turned, and with 16-bit grey running from black to white."""
+    tags = getattr(image, "tag_v2", {})
+    image.load()  # which turns a TIFF
+    turn = _TO_UPRIGHT.get(orientation_of(image))
+    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
+        bits = tags.get(ExifTags.Base.BitsPerSample, (16,))[0]
+        grey, info = np.asarray(image).astype(np.uint16) << (16 - bits), image.info
+        image = Image.fromarray(~grey if tags.get(ExifTags.Base.PhotometricInterpretation) == 0 else grey)
+        image.info = info
+    return image if turn is None else image.transpose(turn)
 
 
 def decode(path: Path, at_least: int | None = None) -> tuple[Image.Image, tuple[int, int]]:
-    """The upright photo in 8-bit RGB, and its full size. `at_least` lets a large JPEG decode smaller."""
-    with opened(path) as image:
-        width, height = image.size
-        reduced = at_least and image.draft("RGB", (at_least, at_least))
-        if reduced and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
-            width, height = height, width
-        ImageOps.exif_transpose(image, in_place=True)
-        return plain_rgb(image), (width, height) if reduced else image.size
+    """The upright photo in 8-bit RGB, and its full size."""
+    picture = read_picture(path, at_least)
+    with blaming(path):
+        return plain_rgb(picture.image), picture.size
 
 
 def plain_rgb(image: Image.Image) -> Image.Image:
+    return flattened(image)[0]
+
+
+def flattened(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
+    """The picture in 8-bit RGB on a backdrop that it shows against, and its opacity if it is not solid."""
     if image.mode.startswith("I;16"):  # `convert` would clip these at 255
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+        grey, clear = np.asarray(image), image.info.get("transparency")
+        image = Image.fromarray((grey >> 8).astype(np.uint8))
+        if clear is not None:
+            image.putalpha(Image.fromarray(grey != clear))
+    if not image.has_transparency_data:
+        return image.convert("RGB"), None
+    image = image.convert("RGBA")
+    opacity = image.getchannel("A")
+    if opacity.getextrema() == (255, 255):
+        return image.convert("RGB"), None
+    behind = Image.new("RGBA", image.size, (backdrop(image),) * 3)
+    return Image.alpha_composite(behind, image).convert("RGB"), opacity
+
+
+def backdrop(image: Image.Image) -> int:
+    """The grey to put behind an RGBA picture: white, unless the picture would vanish into it."""
+    with suppress(ZeroDivisionError):
+        if min(ImageStat.Stat(image, image.getchannel("A")).mean[:3]) > 230:
+            return 128
+    return 255
 
 
 def identify(path: Path) -> Photo:
     """Hash a photo and check that it decodes."""
-    with opened(path) as image, path.open("rb") as file:
-        digest, kind = hashlib.file_digest(file, "sha256").hexdigest()[:16], image.format or ""
-    return Photo(path, digest, decode(path, 1)[1], kind)  # the smallest decode still meets a truncation
+    picture = read_picture(path, 1)  # the smallest decode still meets a truncation
+    return Photo(path, digest_of(path), picture.size, picture.format)
+
+
+def digest_of(path: Path) -> str:
+    with blaming(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def identify_all(paths: Sequence[Path]) -> list[Photo | str]:

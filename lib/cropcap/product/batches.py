@@ -1,5 +1,6 @@
 """Taking people's photos through a model, a batch at a time, with a bad file's error in its place."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,13 +8,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from cropcap.core.devices import pick_device
 from cropcap.data.features import compute_maps
-from cropcap.data.photos import PhotoError, decode, plain_rgb, squashed
+from cropcap.data.photos import PhotoError, blaming, flattened, read_picture, squashed, upright
 from cropcap.product.inputs import Input, PathLike
+from cropcap.product.opacity import subject_map
 from cropcap.product.shapes import Size
 from cropcap.settings import BackboneSpec
 
@@ -27,14 +29,22 @@ class Seen(NamedTuple):
     path: Path | None  # None for a Pillow image
     size: Size  # upright
     pixels: np.ndarray  # [side, side, 3]
+    subject: np.ndarray | None = None  # where a picture with transparency is opaque
+    dropped_frames: int = 0
 
 
 def see(photo: PathLike | Image.Image, side: int) -> Seen:
     if isinstance(photo, Image.Image):
-        upright = plain_rgb(ImageOps.exif_transpose(photo))
-        return Seen(None, upright.size, squashed(upright, side))
-    image, size = decode(path := Path(photo).expanduser(), side)
-    return Seen(path, size, squashed(image, side))
+        image = upright(photo)
+        return Seen(None, image.size, *_look(image, side))
+    picture = read_picture(path := Path(os.path.expanduser(photo)), side)
+    with blaming(path):
+        return Seen(path, picture.size, *_look(picture.image, side), picture.later_frames)
+
+
+def _look(image: Image.Image, side: int) -> tuple[np.ndarray, np.ndarray | None]:
+    flat, opacity = flattened(image)
+    return squashed(flat, side), None if opacity is None else subject_map(opacity)
 
 
 def padded_maps(photos: Sequence[Seen], spec: BackboneSpec, grid: int | None = None) -> Tensor:

@@ -1,7 +1,7 @@
 """`cropcap.Captioner`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ class Caption:
     text: str
     phrases: list[tuple[str, str]]  # such as ("NP", "a cat")
     words: Phrases  # the same, word by word
+    side: int = field(default=0, compare=False, repr=False)  # of the square that the model saw
+    dropped_frames: int = 0  # of an animation, or pages: only the first is described
 
     def __str__(self) -> str:
         return self.text
@@ -39,7 +41,7 @@ class Captioner:
         self.model = open_captioner(self.run)
 
     def caption(self, photo: PathLike | Image.Image) -> Caption:
-        return self._caption_batch([see(photo, self.model.settings.backbone.size)])[0]
+        return self.caption_seen([see(photo, self.model.settings.backbone.size)])[0]
 
     def caption_all(self, paths: PathLike | Iterable[PathLike]) -> Iterator[Result]:
         """A result for each photo in the files, folders and patterns. A bad file's has its `error`."""
@@ -47,14 +49,20 @@ class Captioner:
 
     def caption_inputs(self, inputs: Sequence[Input]) -> Iterator[Result]:
         side = self.model.settings.backbone.size
-        return (Result(*outcome) for outcome in in_batches(inputs, side, self._caption_batch))
+        return (Result(*outcome) for outcome in in_batches(inputs, side, self.caption_seen))
 
-    def _caption_batch(self, photos: list[Seen]) -> list[Caption]:
+    def caption_seen(self, photos: list[Seen]) -> list[Caption]:
         settings = self.model.settings
         maps = padded_maps(photos, settings.backbone, settings.grid)[: len(photos)]
         # Greedy: after self-critical training it validates better than beam search does.
         written = write_captions(self.model, maps, proper=True)
         return [
-            Caption(sentence(phrases), [(label, " ".join(words)) for label, words in phrases], phrases)
-            for phrases in written
+            Caption(
+                sentence(phrases),
+                [(label, " ".join(words)) for label, words in phrases],
+                phrases,
+                settings.backbone.size,
+                photo.dropped_frames,
+            )
+            for phrases, photo in zip(written, photos, strict=True)
         ]

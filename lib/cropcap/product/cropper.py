@@ -1,11 +1,13 @@
 """`cropcap.Cropper`."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from PIL import Image
 
@@ -17,6 +19,7 @@ from cropcap.cropping.search import MOST_OVERLAP, SMALLEST
 from cropcap.loading.croppers import available_methods, open_method
 from cropcap.product.batches import BATCH, Seen, in_batches, padded_maps, see
 from cropcap.product.inputs import Input, PathLike, find_photos
+from cropcap.product.opacity import CELLS, with_subjects
 from cropcap.product.shapes import PixelBox, RatioLike, Shape, Size, SizeLike, shapes_for, to_pixels
 
 MOST_CROPS = 20  # of one shape
@@ -31,6 +34,17 @@ class Crop:
     ratio: str | None = None
     rank: int = 1
     output_size: Size | None = None
+    dropped_frames: int = 0  # of an animation, or pages: only the first is cropped
+
+    @property
+    def box_size(self) -> Size:
+        return self.box[2] - self.box[0], self.box[3] - self.box[1]
+
+    @property
+    def enlarged(self) -> float | None:
+        """How many times, if the photo is too small for `output_size`."""
+        scale = max(out / side for out, side in zip(self.output_size or (0, 0), self.box_size, strict=True))
+        return math.ceil(round(scale * 100, 6)) / 100 if scale > 1 else None
 
     def save(self, target: PathLike, overwrite: bool = False, keep_gps: bool = False) -> None:
         """Cut the crop from the original file, in the format that `target`'s suffix names."""
@@ -87,7 +101,7 @@ class Cropper:
     ) -> Iterator[Result]:
         """A result for each photo in the files, folders and patterns. A bad file's has its `error`."""
         shapes = checked_shapes(ratio, size, top)
-        return self.crop_inputs(find_photos(paths), shapes, top)
+        return self.crop_inputs(find_photos(paths, skip_crops=True), shapes, top)
 
     def crop_inputs(self, inputs: Sequence[Input], shapes: Sequence[Shape], top: int) -> Iterator[Result]:
         side, crop = self._method.backbone.size, partial(self._crop_batch, shapes=shapes, top=top)
@@ -123,9 +137,16 @@ def _crops_of_shape(
     ratios = torch.full_like(aspects, float(shape.ratio)) if shape.ratio else None
     # A crop is not made smaller than its output, where the photo is large enough.
     smallest = (sizes.new_tensor(shape.size or (0, 0)) / sizes).amax(1).clamp(SMALLEST, 1)[:, None, None]
-    found = opinion.crops(aspects, ratios, top, smallest).tolist()
+    found = opinion.crops(aspects, ratios, top, smallest)
+    if any(photo.subject is not None for photo in photos):
+        blank = np.zeros((CELLS, CELLS), np.float32)
+        subjects = sizes.new_tensor(np.stack([blank if p.subject is None else p.subject for p in photos]))
+        opinion = Opinion(with_subjects(opinion.score, subjects))  # an agent's own crop cannot heed these
+        has_subject = subjects.sum((1, 2), keepdim=True) > 0
+        found = torch.where(has_subject, opinion.crops(aspects, ratios, top, smallest), found)
     boxes = [
-        [to_pixels(box, p.size, shape.ratio) for box in row] for p, row in zip(photos, found, strict=True)
+        [to_pixels(box, p.size, shape.ratio, shape.size) for box in row]
+        for p, row in zip(photos, found.tolist(), strict=True)
     ]
     scores = opinion.score(sizes.new_tensor(boxes) / sizes.repeat(1, 2)[:, None]).tolist()
     crops = []
@@ -133,7 +154,16 @@ def _crops_of_shape(
         ranked = _different(list(zip(row, row_scores, strict=True)))
         crops.append(
             [
-                Crop(photo.path, photo.size, box, round(score, 4), shape.name, rank, shape.size)
+                Crop(
+                    photo.path,
+                    photo.size,
+                    box,
+                    round(score, 4),
+                    shape.name,
+                    rank,
+                    shape.size,
+                    photo.dropped_frames,
+                )
                 for rank, (box, score) in enumerate(ranked, start=1)
             ]
         )

@@ -1,32 +1,59 @@
-"""What the commands print: a row for each answer or error, under a progress bar."""
+"""What the commands print: a row for each answer or error under a progress bar, and a closing count."""
 
 import json
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-from PIL import Image
 from tqdm import tqdm
 
 Row = dict[str, Any]
 
+# The keys that make a row more than a plain success: its words in the row, and in the closing count.
+_REMARKS = {
+    "enlarged": ("enlarged {:g} times", "enlarged"),
+    "dropped_frames": ("first frame or page only, {} dropped", "had frames or pages dropped"),
+    "already_done": ("already done", "already done"),
+}
+
+
+def remarks(**values: Any) -> Row:
+    return {key: value for key, value in values.items() if value}
+
 
 def print_rows(
-    by_photo: Iterable[list[Row]], total: int, as_json: bool, describe: Callable[[Row], str]
+    by_photo: Iterable[list[Row]],
+    total: int,
+    as_json: bool,
+    describe: Callable[[Row], str],
+    left_out: Mapping[Path, str] | None = None,
 ) -> int:
     """Returns the exit status."""
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # phones take photos of that size
-    failed = 0
+    warnings.filterwarnings(
+        "ignore", module=r"PIL\."
+    )  # about odd tags and large photos, without a file's name
+    photos_with: Counter[str] = Counter()
     for rows in tqdm(by_photo, total=total, unit="photo", disable=None if total > 1 else True):
-        failed += any("error" in row for row in rows)
+        photos_with.update({key for row in rows for key in row})
         for row in rows:
             if as_json:
                 tqdm.write(json.dumps(row))
             elif "error" in row:
                 tqdm.write(f"{row['path']}: {row['error']}", sys.stderr)
             elif line := describe(row):
-                tqdm.write(line)
-    if failed:
-        print(f"cropcap: {failed} of {total} failed.", file=sys.stderr)
-    return 1 if failed else 0
+                notes = "; ".join(
+                    words.format(row[key]) for key, (words, _) in _REMARKS.items() if key in row
+                )
+                tqdm.write(f"{line} ({notes})" if notes else line)
+    outcomes = {"error": "failed"} | {key: words for key, (_, words) in _REMARKS.items()}
+    if counts := [
+        f"{photos_with[key]} of {total} {words}" for key, words in outcomes.items() if photos_with[key]
+    ]:
+        print(f"cropcap: {', '.join(counts)}.", file=sys.stderr)
+    if left_out:
+        kinds = (f"{n} {what}{'s' * (n > 1)}" for what, n in Counter(left_out.values()).most_common())
+        print(f"cropcap: left out {', '.join(kinds)}.", file=sys.stderr)
+    return 1 if photos_with["error"] else 0

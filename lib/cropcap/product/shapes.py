@@ -65,8 +65,13 @@ def _fitted(ratio: Fraction, frame: Size) -> Size:
     return max(1, round(width)), max(1, round(width / ratio))
 
 
-def to_pixels(box: Sequence[float], size: Size, ratio: Fraction | None = None) -> PixelBox:
-    """The box of whole pixels, inside a photo of `size`, that is nearest to one given in shares."""
+def to_pixels(
+    box: Sequence[float], size: Size, ratio: Fraction | None = None, output: Size | None = None
+) -> PixelBox:
+    """The box of whole pixels, inside a photo of `size`, that is nearest to one given in shares.
+
+    It is no smaller than `output`, if the photo has room for that.
+    """
     x0, y0, x1, y1 = (share * side for share, side in zip(box, size * 2, strict=True))
     width, height = max(1, round(x1 - x0)), max(1, round(y1 - y0))
     if ratio:
@@ -77,6 +82,8 @@ def to_pixels(box: Sequence[float], size: Size, ratio: Fraction | None = None) -
             width, height = units * across, units * down
         else:
             width, height = _fitted(ratio, (width, size[1]) if ratio >= 1 else (size[0], height))
+    if output and (width < output[0] or height < output[1]) and output[0] <= size[0] and output[1] <= size[1]:
+        width, height = output
     left = min(max(0, round((x0 + x1 - width) / 2)), size[0] - width)
     top = min(max(0, round((y0 + y1 - height) / 2)), size[1] - height)
     return left, top, left + width, top + height

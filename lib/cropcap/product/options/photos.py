@@ -25,7 +25,7 @@ def _add_crop(command: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help="where crops go (default: crops, or nowhere with --json)")
     add("--run", type=Path, metavar="DIR", help="use the models of this run folder")
     add("--json", action="store_true", help="print a JSON row for each crop")
-    add("--overwrite", action="store_true", help="replace earlier crops of the same name")
+    add("--overwrite", action="store_true", help="replace each photo's own earlier crops")
     add("--keep-gps", action="store_true", help="copy the photo's GPS position to its crops")
     command.set_defaults(handler=_crop)
 

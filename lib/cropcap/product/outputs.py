@@ -1,0 +1,101 @@
+"""Which file each crop goes to, so that it never takes the place of anything but the same photo's crop."""
+
+import os
+import re
+import unicodedata
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from cropcap.data.photos import PhotoError, blaming, decode, read_picture, squashed
+from cropcap.product.cropper import Crop
+from cropcap.product.export import Original
+from cropcap.product.inputs import EARLIER_CROP, Input, Inputs
+from cropcap.product.marks import read_mark
+
+LONGEST_NAME = 210  # bytes; disks allow 255, and the name is longer while the file is being written
+_CROP_NAME = re.compile(r"(.*)_(crop|[\d.]+x[\d.]+)(_\d+)?(-\d+)?")
+
+
+class Outputs:
+    def __init__(self, folder: Path, inputs: Inputs, numbered: bool, overwrite: bool) -> None:
+        self.folder, self.numbered, self.overwrite = folder, numbered, overwrite
+        self._originals = {_same_on_any_disk(item.path) for item in inputs}
+        self._taken: set[str] = set()
+
+    def write(self, item: Input, original: Original, crop: Crop) -> tuple[Path, bool]:
+        """The crop's file, and whether an earlier command had already written it."""
+        with blaming(item.path, f"cannot write in {self.folder}: "):
+            target = self._target(item, original, crop)
+            if _same_on_any_disk(target) in self._originals:
+                raise PhotoError(
+                    item.path, f"{target} is one of the inputs, and is left alone. Choose another --out"
+                )
+            if os.path.lexists(target) and self._is_done(target, original, crop):
+                return target, True
+            original.save(target, crop.box, crop.output_size, overwrite=True)
+            return target, False
+
+    def _target(self, item: Input, original: Original, crop: Crop) -> Path:
+        """The first of NAME, NAME-2, NAME-3... that is not another photo's crop."""
+        shape = "{}x{}".format(*crop.output_size) if crop.output_size else crop.ratio or "crop"
+        label = "_" + shape.replace(":", "x") + f"_{crop.rank}" * self.numbered
+        stem, mark = item.name.stem, original.mark(crop.box, crop.output_size)
+        while len(os.fsencode(stem + label + original.suffix)) > LONGEST_NAME:
+            stem = stem[:-1]
+        for n in count(1):
+            target = self.folder / item.name.parent / (stem + label + f"-{n}" * (n > 1) + original.suffix)
+            key, other = _same_on_any_disk(target), read_mark(target)
+            if key not in self._taken and (other is None or mark.is_of_same_photo(other)):
+                break
+        self._taken.add(key)
+        return target
+
+    def _is_done(self, target: Path, original: Original, crop: Crop) -> bool:
+        """Whether the file that is there will do. Raises if it will not, and may not be replaced either."""
+        found = read_mark(target)
+        if found is None and not _shows(target, crop):
+            cause = "exists already, and is not known as this photo's crop. Move it, or choose another --out"
+        elif self.overwrite:
+            return False
+        elif found and found.is_of_same_crop(original.mark(crop.box, crop.output_size)):
+            return _decodes(target)
+        else:
+            cause = "exists already, from other options or another version. --overwrite replaces it"
+        raise PhotoError(original.path, f"{target} {cause}")
+
+
+def leave_out_crops(inputs: Inputs, folder: Path) -> None:
+    """Drop what lies in `folder` under the name of another input's crop, and that the search could not know:
+    our crops that a shell's * has named, and those of cropcap 0.2 or earlier, which have no mark."""
+    sources = {_same_on_any_disk(folder / item.name.parent / item.name.stem): item for item in inputs}
+    for item in inputs:
+        name = _CROP_NAME.fullmatch(item.path.stem)
+        if name and (source := sources.get(_same_on_any_disk(item.path.parent / name[1]))):
+            is_apart = source.path.parent.resolve() != item.path.parent.resolve()
+            if read_mark(item.path) or (is_apart and not item.was_named):
+                inputs.left_out[item.path] = EARLIER_CROP
+    inputs[:] = [item for item in inputs if item.path not in inputs.left_out]
+
+
+def _shows(target: Path, crop: Crop) -> bool:
+    """Whether a file without a mark, as cropcap 0.2 wrote them, has this very crop's picture."""
+    with suppress(PhotoError):
+        there, size = decode(target)
+        if crop.path and size == (crop.output_size or crop.box_size):
+            ours = decode(crop.path)[0].crop(crop.box)
+            return bool(np.abs(squashed(there, 32).astype(int) - squashed(ours, 32)).max() <= 6)
+    return False
+
+
+def _decodes(path: Path) -> bool:
+    with suppress(PhotoError):
+        return bool(read_picture(path, 1))
+    return False
+
+
+def _same_on_any_disk(path: Path) -> str:
+    """Some file systems take names that differ in case or in how an accent is encoded for one file."""
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
