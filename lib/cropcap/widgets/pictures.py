@@ -1,5 +1,6 @@
 """Pictures for the studio and for export: a box on a photo, a scorer's heat map, an episode as a GIF."""
 
+import base64
 import io
 from collections.abc import Sequence
 
@@ -17,6 +18,10 @@ from cropcap.widgets.trajectory import Trajectory
 MILLISECONDS_PER_STEP = 500
 PROBE_SIDE, PROBE_POSITIONS, HEAT_CELLS = 0.3, 15, 20
 CAPTION_HEIGHT = 26
+
+
+def data_address(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def with_box(image: Image.Image, box: Sequence[float], colour: str = METHOD_COLOUR) -> Image.Image:

@@ -1,6 +1,5 @@
 """The viewer's tools that need a kernel: upload a photo, compare methods, play, see the heat, export."""
 
-import base64
 import html
 import io
 import tempfile
@@ -21,9 +20,10 @@ from cropcap.data.features import feature_maps
 from cropcap.data.photos import SUFFIXES, Photo, PhotoError, identify
 from cropcap.widgets.display import TRUTH_COLOUR, thumbnail
 from cropcap.widgets.game import Game
-from cropcap.widgets.pictures import episode_gif, with_box, with_heat
+from cropcap.widgets.pictures import data_address, episode_gif, with_box, with_heat
 from cropcap.widgets.trajectory import Trajectory, trace
-from cropcap.widgets.viewer import trajectory_viewer
+from cropcap.widgets.upload import Upload
+from cropcap.widgets.viewer import player
 
 SHAPES = {"any": None, "1:1": 1.0, "16:9": 16 / 9, "4:5": 4 / 5, "9:16": 9 / 16}
 
@@ -58,14 +58,15 @@ class Studio(widgets.VBox):
     ) -> None:
         self._methods, self._truths = methods, truths or {}
         self._uploads = tempfile.TemporaryDirectory()
+        self._games: dict[tuple[Photo, str], Game] = {}  # a hand-made crop outlasts its page
         agents, names = [name for name, method in methods.items() if method.player], list(methods)
         self.photo = widgets.Dropdown(options=[(p.path.name, p) for p in photos], description="Photo")
-        self.upload = widgets.FileUpload(accept=",".join(sorted(SUFFIXES)), description="Your photo")
+        self.upload = Upload(SUFFIXES, self.add_photo)
         self.problem = widgets.HTML()
         self.agent = widgets.Dropdown(options=agents, description="Agent")
         self.left = widgets.Dropdown(options=names, description="Left")
         self.right = widgets.Dropdown(options=names, index=len(names) - 1, description="Right")
-        self.shape = widgets.Dropdown(options=SHAPES, description="Shape")
+        self.shape = widgets.Dropdown(options=list(SHAPES), description="Shape")
         self.scorer = widgets.Dropdown(options=names, description="Scorer")
         self._pages: dict[str, Callable[[Photo], list[widgets.Widget]]] = {
             "Compare": self._side_by_side,
@@ -78,8 +79,10 @@ class Studio(widgets.VBox):
         for choice in (self.photo, self.agent, self.left, self.right, self.shape, self.scorer):
             choice.observe(self._redraw, "index")
         self.tabs.observe(self._redraw, "selected_index")
-        self.upload.observe(self._receive, "value")
         self._redraw()
+
+    def __repr__(self) -> str:
+        return "The studio. Run this cell to open it."
 
     def add_photo(self, name: str, content: bytes) -> None:
         path = Path(tempfile.mkdtemp(dir=self._uploads.name), "photo")
@@ -92,11 +95,6 @@ class Studio(widgets.VBox):
         self.photo.options = [*(option for option in self.photo.options if option[1] != photo), (name, photo)]
         self.photo.value = photo
 
-    def _receive(self, _: Any) -> None:
-        for file in self.upload.value:
-            self.add_photo(file.name, bytes(file.content))
-        self.upload.value = ()
-
     def _redraw(self, _: Any = None) -> None:
         if self.photo.value is not None:
             self.problem.value, page = "", self.tabs.selected_index or 0
@@ -105,7 +103,7 @@ class Studio(widgets.VBox):
     def _side_by_side(self, photo: Photo) -> list[widgets.Widget]:
         image, truth, figures = thumbnail(photo, 290), self._truths.get(photo), []
         for name in (self.left.value, self.right.value):
-            box = best_crops(self._methods[name], [photo], self.shape.value)[0]
+            box = best_crops(self._methods[name], [photo], SHAPES[self.shape.value])[0]
             overlap = f", IoU {iou(box, torch.tensor(truth)):.2f}" if truth else ""
             figures.append(_figure(with_box(image, box.tolist()), name + overlap))
         if truth:
@@ -117,25 +115,27 @@ class Studio(widgets.VBox):
         export, link = widgets.Button(description="Export as GIF"), widgets.HTML()
 
         def offer(_: Any) -> None:
-            address = _data_address(episode_gif(episode), "gif")
+            address = data_address(episode_gif(episode), "gif")
             link.value = f'<a download="episode.gif" href="{address}"><u>Save episode.gif</u></a>'
 
         export.on_click(offer)
-        return [widgets.HBox([self.agent, export, link]), trajectory_viewer([episode]).children[1]]
+        return [widgets.HBox([self.agent, export, link]), widgets.HTML(player(episode))]
 
     def _play(self, photo: Photo) -> list[widgets.Widget]:
         method, image, board = self._methods[self.agent.value], thumbnail(photo, 400), widgets.HTML()
         assert method.player
-        game = Game(opinion_of(method, [photo]).score, photo.aspect, method.player.settings)
+        if (key := (photo, self.agent.value)) not in self._games:
+            self._games[key] = Game(opinion_of(method, [photo]).score, photo.aspect, method.player.settings)
+        game = self._games[key]
         to_beat = sum(frame.reward for frame in episodes_of(method, [photo])[0].frames)
         wide = widgets.Layout(width="175px")
         actions = [widgets.Button(description=name, layout=wide) for name in ACTION_NAMES]
         restart = widgets.Button(description="Start again", layout=wide, button_style="info")
 
-        def respond(button: widgets.Button) -> None:
+        def respond(button: widgets.Button | None) -> None:
             if button is restart:
                 game.restart()
-            elif not game.ended:  # a click may have been on its way when the episode ended
+            elif button and not game.ended:  # a click may have been on its way when the episode ended
                 game.act(button.description)
             last = f"Step {len(game.rewards)} earned {game.rewards[-1]:+.3f}. " if game.rewards else ""
             totals = (
@@ -147,7 +147,7 @@ class Studio(widgets.VBox):
 
         for button in (*actions, restart):
             button.on_click(respond)
-        respond(restart)
+        respond(None)
         keys = widgets.GridBox([*actions, restart], layout={"grid_template_columns": "repeat(2, 180px)"})
         return [self.agent, widgets.HBox([board, keys], layout={"align_items": "flex-start"})]
 
@@ -161,10 +161,6 @@ def _figure(image: Image.Image, title: str) -> str:
     image.save(jpeg := io.BytesIO(), "JPEG", quality=80)
     return (
         f'<figure style="display:inline-block;vertical-align:top;margin:4px;width:{max(image.width, 200)}px">'
-        f'<img src="{_data_address(jpeg.getvalue(), "jpeg")}" alt="">'
+        f'<img src="{data_address(jpeg.getvalue(), "jpeg")}" alt="">'
         f'<figcaption style="line-height:1.4">{html.escape(title)}</figcaption></figure>'
     )
-
-
-def _data_address(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,52 +1,64 @@
-"""The trajectory viewer. Frames are drawn in advance and linked in the browser, so it needs no kernel."""
+"""The trajectory viewer. An episode is one animated SVG, so it needs neither a kernel nor widget state.
 
-import base64
+Jupyter takes all script out of an untrusted notebook, and there the picture plays by itself. Elsewhere
+viewer.js gives it a play button and a slider.
+"""
+
+import html
 import io
 from collections.abc import Sequence
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
-import ipywidgets
 import jinja2
+from IPython.display import HTML
 
 from cropcap.cropping.environment import ACTION_NAMES
 from cropcap.widgets.display import METHOD_COLOUR, thumbnail
-from cropcap.widgets.pictures import MILLISECONDS_PER_STEP
+from cropcap.widgets.pictures import MILLISECONDS_PER_STEP, data_address
 from cropcap.widgets.trajectory import Trajectory
 
+HERE = Path(__file__)
 
-def trajectory_viewer(trajectories: Sequence[Trajectory]) -> ipywidgets.VBox:
-    source = (resources.files("cropcap.widgets") / "viewer.svg.jinja").read_text(encoding="utf-8")
-    drawing = jinja2.Template(
-        source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
-    ).module
-    names = [(trajectory.photo.path.name, i) for i, trajectory in enumerate(trajectories)]
-    picker = ipywidgets.Dropdown(options=names, description="Photo")
-    players = ipywidgets.Stack(
-        [_player(trajectory, drawing) for trajectory in trajectories], selected_index=0
+
+def trajectory_viewer(trajectories: Sequence[Trajectory]) -> HTML:
+    """A fold for each photo. The first is open."""
+    return HTML(
+        "".join(
+            f'<details{" open" * (not i)}><summary style="cursor: pointer">'
+            f"{html.escape(trajectory.photo.path.name)}: {len(trajectory.frames)} steps</summary>"
+            f"{player(trajectory)}</details>"
+            for i, trajectory in enumerate(trajectories)
+        )
     )
-    ipywidgets.jslink((picker, "index"), (players, "selected_index"))
-    return ipywidgets.VBox([picker, players])
 
 
-def _player(trajectory: Trajectory, drawing: Any) -> ipywidgets.VBox:
-    last = len(trajectory.frames)  # the frame after the last action shows the result
+def player(trajectory: Trajectory) -> str:
+    script = html.escape(HERE.with_suffix(".js").read_text(encoding="utf-8"))
+    address = data_address(animation(trajectory).encode(), "svg+xml")
+    return (
+        f'<div><img src="{address}" alt="The episode, step by step" onload="{script}">'
+        "<p><small>Trust the notebook, or run this cell, for a play button and a slider.</small></p></div>"
+    )
+
+
+def animation(trajectory: Trajectory) -> str:
+    source = HERE.with_suffix(".svg.jinja").read_text(encoding="utf-8")
+    drawing = jinja2.Template(source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     charts = {
         "score": _chart([*(frame.score for frame in trajectory.frames), trajectory.score]),
         "value": _chart([frame.value for frame in trajectory.frames]),
         "reward": _chart([frame.reward for frame in trajectory.frames]),
     }
-    pages = [drawing.frame(trajectory, t, charts, ACTION_NAMES, METHOD_COLOUR) for t in range(last + 1)]
-    frames = ipywidgets.Stack([ipywidgets.HTML(str(page)) for page in pages], selected_index=0)
-    play = ipywidgets.Play(max=last, interval=MILLISECONDS_PER_STEP)
-    slider = ipywidgets.IntSlider(max=last, description="Steps taken", style={"description_width": "initial"})
-    ipywidgets.jslink((play, "value"), (slider, "value"))
-    ipywidgets.jslink((slider, "value"), (frames, "selected_index"))
-
-    jpeg = io.BytesIO()
-    thumbnail(trajectory.photo, 400).save(jpeg, "JPEG", quality=80)
-    photo = ipywidgets.HTML(str(drawing.photo(trajectory, base64.b64encode(jpeg.getvalue()).decode())))
-    return ipywidgets.VBox([ipywidgets.HBox([play, slider, photo]), frames])
+    thumbnail(trajectory.photo, 400).save(jpeg := io.BytesIO(), "JPEG", quality=80)
+    return drawing.render(
+        trajectory=trajectory,
+        photo=data_address(jpeg.getvalue(), "jpeg"),
+        charts=charts,
+        actions=ACTION_NAMES,
+        colour=METHOD_COLOUR,
+        seconds=MILLISECONDS_PER_STEP / 1000,
+    )
 
 
 def _chart(values: list[float]) -> dict[str, Any]:
