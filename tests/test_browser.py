@@ -11,8 +11,10 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import nbformat
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -20,10 +22,13 @@ from playwright.sync_api import expect, sync_playwright
 from cropcap import Captioner
 from cropcap.answers.store import Store
 from cropcap.data.demo import sample_photos
+from cropcap.loading.croppers import open_method
 from cropcap.product.cli import main
+from cropcap.widgets.studio import episodes_of
+from cropcap.widgets.viewer import trajectory_viewer
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-CAT, COFFEE, ASTRONAUT, _ = (photo.path for photo in sample_photos())
+CAT, COFFEE, ASTRONAUT, ROCKET = (photo.path for photo in sample_photos())
 STUDIO = """
 from cropcap.widgets.studio import Studio
 from cropcap.loading.croppers import open_method
@@ -48,7 +53,7 @@ def page():
 
 def keep(page, name):
     if folder := os.environ.get("CROPCAP_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"))
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
 
 @contextmanager
@@ -85,10 +90,17 @@ def press(page, *labels):
 
 def test_fill_in_the_form_teach_and_see_the_caption_change(page, tmp_path, capsys):
     (photos := tmp_path / "photos").mkdir()
-    shutil.copy(CAT, photos / "a.png"), shutil.copy(COFFEE, photos / "b.png")
+    (
+        shutil.copy(CAT, photos / "a.png"),
+        shutil.copy(COFFEE, photos / "b.png"),
+        shutil.copy(ROCKET, photos / "c.jpg"),
+    )
     before, typed = Captioner().caption(CAT), "It's a <b>tabby</b> cat, 猫 & no dog."
     with serving(tmp_path, "feedback", "photos") as address:
         assert "login" in page.request.get(address.split("?")[0], max_redirects=0).headers["location"]
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(address.split("?")[0])
         page.goto(address)
         page.get_by_placeholder("Your name").fill("Ada")
         press(page, "Start")
@@ -99,12 +111,27 @@ def test_fill_in_the_form_teach_and_see_the_caption_change(page, tmp_path, capsy
         press(page, "replace some words", "object", "Submit")
         expect(page.get_by_role("alert")).to_contain_text("the words to mark")
         for position in range(len(before.words[0].words)):
-            page.locator(".widget-toggle-button:visible:not(.widget-toggle-buttons *)").nth(position).click()
+            page.locator(".words button:visible").nth(position).click()
         page.get_by_placeholder("The right words").fill("a tabby cat")
         press(page, "acceptable")
         keep(page, "form_round_two")
+        expect(page.get_by_role("button", name="acceptable", pressed=True)).to_be_visible()
+        expect(page.get_by_role("button", name="perfect", pressed=False)).to_be_visible()
+        page.set_viewport_size({"width": 375, "height": 667})
+        keep(page, "form_on_a_phone")
+        boxes = [button.bounding_box() for button in page.get_by_role("button").all()]
+        assert all(box["height"] >= 44 and box["x"] + box["width"] <= 375 for box in boxes)
         press(page, "Submit")
-        expect(page.get_by_text("1 of 2 done")).to_be_visible()
+        expect(page.get_by_text("1 of 3 done")).to_be_visible()
+
+        page.get_by_role("button", name="Skip").dblclick(delay=150)
+        expect(page.get_by_role("heading", name=Captioner().caption(ROCKET).text)).to_be_visible()
+        press(page, "Skip")
+        expect(page.get_by_text("2 skipped")).to_be_visible()
+        press(page, "Go to the skipped photos", "perfect")
+        assert {urlsplit(url).hostname for url in asked} <= {"localhost", None}
+    expect(page.get_by_role("alert")).to_contain_text("not answering")
+    keep(page, "form_without_server")
 
     assert Store(tmp_path / "feedback.sqlite").records()[0].corrections[0].feedback == typed
     shutil.rmtree(photos)
@@ -117,18 +144,25 @@ def test_fill_in_the_form_teach_and_see_the_caption_change(page, tmp_path, capsy
     assert main(teach) == 1 and "left alone" in capsys.readouterr().err
 
 
-def test_the_studio_in_jupyterlab(page, tmp_path):
+def test_the_viewer_and_the_studio_in_jupyterlab(page, tmp_path):
     spec = {"kernelspec": {"name": "python3", "display_name": "Python"}}
     nbformat.write(
         nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(STUDIO)], metadata=spec),
         tmp_path / "s.ipynb",
     )
+    viewer = trajectory_viewer(episodes_of(open_method("agent"), sample_photos()[:2]))
+    output = nbformat.v4.new_output("display_data", {"text/html": viewer.data})
+    saved = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=[output])], metadata=spec)
+    nbformat.write(saved, tmp_path / "saved.ipynb")
     (tmp_path / "notes.jpg").write_text("not a photo")
+    noise = np.random.default_rng(0).integers(256, size=(1900, 2000, 3), dtype=np.uint8)
+    Image.fromarray(noise).save(large := tmp_path / "large.png", compress_level=0)
+    assert large.stat().st_size > 10 * 2**20
     quiet = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly", "--expose-app-in-browser"]
     quiet += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate", "--allow-root"]
 
     def tab(name):
-        page.locator(".widget-tab").get_by_text(name, exact=True).click()
+        page.locator(".widget-tab .lm-TabBar").get_by_text(name, exact=True).click()
 
     def upload(path):
         with page.expect_file_chooser() as chooser:
@@ -146,9 +180,13 @@ def test_the_studio_in_jupyterlab(page, tmp_path):
         expect(page.get_by_text("the known crop")).to_be_visible()
         keep(page, "studio_compare")
 
+        expect(page.get_by_label("Shape")).to_have_value("any")
+        upload(large)
+        expect(page.get_by_label("Photo", exact=True)).to_have_value("large.png")
         upload(tmp_path / "notes.jpg")
         expect(page.get_by_text("notes.jpg: not a readable")).to_be_visible()
         upload(ASTRONAUT)
+        expect(page.get_by_label("Photo", exact=True)).to_have_value(ASTRONAUT.name)
         expect(page.get_by_text("the known crop")).to_have_count(0)
         tab("Heat map")
         expect(page.get_by_text("Brighter where")).to_be_visible()
@@ -162,8 +200,26 @@ def test_the_studio_in_jupyterlab(page, tmp_path):
         with page.expect_download() as download:
             page.get_by_text("Save episode.gif").click()
         assert Image.open(download.value.path()).n_frames > 2
+        expect(page.get_by_label("Steps taken")).to_be_visible()
         keep(page, "studio_watch")
+        tab("Play")
+        press(page, "shorter")
+        expect(page.get_by_text("Step 2 earned")).to_be_visible()
 
+        command("docmanager:save")
+        page.goto(address.replace("notebooks/01_vfn_scorer", "saved") + "&reset")
+        picture = page.get_by_alt_text("The episode").first  # untrusted, so it plays by itself
+        first, deadline = picture.screenshot(), time.monotonic() + 30
+        while picture.screenshot() == first:
+            assert time.monotonic() < deadline
+        keep(page, "viewer_untrusted")
+        page.evaluate("void jupyterapp.commands.execute('notebook:trust')")
+        page.locator(".jp-Dialog .jp-mod-accept").click()
         page.evaluate("jupyterapp.serviceManager.kernels.shutdownAll()")
-        page.locator(".widget-play button").first.click()
-        expect(page.locator("svg text", has_text="Finished")).to_be_visible()
+        finished = page.locator("svg text", has_text="Finished").first
+        expect(finished).to_be_hidden()
+        press(page, "Play")
+        expect(finished).to_be_visible()
+        page.get_by_label("Steps taken").first.fill("1")
+        expect(finished).to_be_hidden()
+        keep(page, "viewer_trusted")

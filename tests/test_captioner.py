@@ -2,6 +2,8 @@
 
 import io
 import json
+import shutil
+from dataclasses import replace
 from math import log
 
 import pytest
@@ -9,11 +11,13 @@ import torch
 from PIL import ExifTags, Image
 
 from cropcap import Captioner
+from cropcap.answers.questionnaire import Questionnaire
 from cropcap.answers.store import Store
 from cropcap.captioning.decoding import decode
 from cropcap.captioning.hierarchical import Choices, PhraseCaptioner
 from cropcap.captioning.phrases import chunk, tokenize
 from cropcap.captioning.vocabulary import Vocabulary
+from cropcap.core.checkpoints import checkpoint_path
 from cropcap.data.demo import sample_photos
 from cropcap.data.examples import Captioned
 from cropcap.experiments.captioning.evaluation import count_flaws
@@ -25,9 +29,12 @@ from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG
 from cropcap.feedback.fbn_training import Labelled, predict
 from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record
 from cropcap.loading.matcher import open_matcher
+from cropcap.product import feedback_command
+from cropcap.product.batches import see
 from cropcap.product.cli import main
-from cropcap.product.tasks import add_task
-from cropcap.profiles import SMOKE
+from cropcap.product.tasks import add_task, see_stored
+from cropcap.product.teaching import teach_once
+from cropcap.profiles import SMOKE, TEACH
 
 PATHS = [photo.path for photo in sample_photos()]
 FIX = Correction(CorrectionType.REPLACE, "A wombat.", MistakeType.OBJECT, (5, 6), "wombat", Rating.PERFECT)
@@ -54,13 +61,54 @@ def test_the_command_prints_phrases_and_the_errors_that_crop_does(tmp_path, caps
     assert main(["crop", str(broken), "--json", "--fast"]) == 1 and json.loads(capsys.readouterr().out) == bad
 
 
-def test_the_stores_copy_of_a_photo_carries_no_metadata(shipped, tmp_path):
+def test_the_store_keeps_what_the_model_saw_and_no_metadata(shipped, tmp_path):
     exif = Image.Exif()
-    exif[ExifTags.Base.Artist] = "a secret"
-    Image.open(PATHS[3]).save(path := tmp_path / "a.jpg", exif=exif, comment="a secret")
+    exif[ExifTags.Base.Artist], exif[ExifTags.Base.Orientation] = "a secret", 6
+    Image.open(PATHS[3]).resize((3000, 2000)).save(path := tmp_path / "a.jpg", exif=exif, comment="a secret")
     add_task(store := Store(tmp_path / "store", create=True), next(shipped.caption_all(path)))
-    jpeg = store.jpeg(store.tasks()[0].photo)
-    assert b"a secret" not in jpeg and Image.open(io.BytesIO(jpeg)).size == (640, 427)
+    photo, side = store.tasks()[0].photo, shipped.model.settings.backbone.size
+    assert b"a secret" not in store.path.read_bytes()
+    assert Image.open(io.BytesIO(store.jpeg(photo))).size == (427, 640)
+    assert (see_stored(store, photo, side).pixels == see(path, side).pixels).all()
+
+
+def test_correct_teach_praise_and_teach_again(shipped, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    asked = []
+    monkeypatch.setattr(feedback_command, "_serve", lambda store, ids, *_: asked.append(ids))
+    assert main(["feedback", str(PATHS[0]), "--run", "absent"]) == 1 and not list(tmp_path.iterdir())
+    assert main(["feedback", str(PATHS[0])]) == 0
+    assert main(["feedback", "--run", "absent"]) == 1 and "absent" in capsys.readouterr().err
+    store, run = Store("feedback.sqlite"), tmp_path / "run"
+    checkpoint_path(run, "").parent.mkdir(parents=True)
+    for stage in ("captioner", "rehearsal"):
+        shutil.copy(checkpoint_path(shipped.run, stage), checkpoint_path(run, stage))
+    for teacher, word in (("Ada", "fox"), ("Bo", "cat")):
+        form = Questionnaire(store, store.tasks(), teacher)
+        form.rate(Rating.MAJOR_ERRORS)
+        form.correct(CorrectionType.REPLACE, "No.", MistakeType.OBJECT, [1], word, Rating.PERFECT)
+    quick = replace(TEACH, train=replace(TEACH.train, steps=25, lr=1e-3), rehearsed=16, held=2)
+    out, (change,) = teach_once(store, run, quick)
+    assert change.before == shipped.caption(PATHS[0]).text != change.after
+    assert change.after == Captioner(out).caption(PATHS[0]).text
+    assert change.corrections == 1 and "Ada" in change.conflicts and "Bo" in change.conflicts
+
+    assert main(["feedback", "--run", str(out)]) == 0
+    (task,) = (task for task in store.tasks() if task.id in asked[-1])
+    assert task.caption == Captioner(out).caption(PATHS[0]).words
+    Questionnaire(store, [task], "Bo").rate(Rating.PERFECT)
+    assert teach_once(store, run, quick) == (out, [change])
+
+
+def test_a_file_removes_its_own_photo_and_never_a_namesake(shipped, tmp_path):
+    store, paths = Store(tmp_path / "store", create=True), [tmp_path / year / "a.png" for year in "12"]
+    for source, path in zip(PATHS, paths, strict=False):
+        path.parent.mkdir()
+        shutil.copy(source, path)
+    add_task(store, next(shipped.caption_all(paths[0])))
+    remove = ["feedback", "--store", str(store.path), "--remove"]
+    assert main([*remove, str(paths[1])]) == 1 and store.tasks()
+    assert main([*remove, str(paths[0])]) == 0 and not store.tasks()
 
 
 def test_proper_decoding_has_no_flaws_where_plain_decoding_has():

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,10 +16,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cropcap import CropcapError
+from cropcap.answers.fixes import fixes_of
+from cropcap.answers.lessons import lessons_in
 from cropcap.answers.questionnaire import Questionnaire
-from cropcap.answers.store import Store, one_for_each_photo
-from cropcap.captioning.phrases import chunk, sentence, tokenize
-from cropcap.feedback.record import CorrectionType, MistakeType, Rating
+from cropcap.answers.store import Store
+from cropcap.captioning.phrases import chunk, sentence, tokenize, words_of
+from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record
+from cropcap.product.cli import main
 from cropcap.widgets.form import FeedbackForm
 
 CAPTION = chunk(tokenize("a dog sitting on a bench"))
@@ -53,24 +58,130 @@ def test_round_two_repeats_until_the_caption_is_good_and_resumes_midway(store):
     assert (form.position, form.done, sentence(form.caption)) == (1, 1, "a cat sitting on a bench")
     correct(form, REMOVE, (3, 4, 5), rating=Rating.MINOR_ERRORS)
     correct(form, MISSING, (0,), "tabby")
-    assert (form.position, form.record) == (2, None)
+    assert (form.position, form.step) == (2, 0)
     assert sentence(store.records()[1].versions()[-1]) == "a tabby cat sitting"
     assert opened(store, "Bo").position == 0
 
 
-def test_back_and_skip_lose_nothing(store):
+def said(store):
+    return [sentence(record.versions()[-1]) for record in store.records()]
+
+
+def twice_corrected(store):
     form = opened(store)
+    form.rate(Rating.MAJOR_ERRORS)
+    correct(form, rating=Rating.MINOR_ERRORS)
+    correct(form, marked=(5,), fix="sofa", feedback="A sofa.")
+    return form
+
+
+def click(form, action, **changes):
+    form.act(form.screen["number"], action, form.screen.get("answer", {}) | changes)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from(["back", "back", "submit", "skip"]), max_size=12))
+def test_no_walk_through_unchanged_screens_changes_an_answer(actions):
+    with tempfile.TemporaryDirectory() as folder:
+        form = FeedbackForm(store := filled(Path(folder, "a"), 1), teacher="Ada")
+        twice_corrected(store)
+        saved = store.records()
+        click(form, "skip")
+        for action in actions:
+            click(form, "back" if form.screen["page"] == "end" else action)
+        assert store.records() == saved
+
+
+def test_changing_an_earlier_step_keeps_the_later_corrections(store):
+    form = twice_corrected(store)
+    form.back(), form.back()
+    correct(form, fix="big red fox", rating=Rating.MINOR_ERRORS)
+    assert said(store) == ["a big red fox sitting on a sofa"] and form.given.marked == (7, 8)
+    form.back(), form.back()
     form.rate(Rating.MINOR_ERRORS)
+    assert said(store) == ["a big red fox sitting on a sofa"]
+    correct(form, marked=(5,), fix="chair", rating=Rating.MINOR_ERRORS)
+    assert said(store) == ["a dog sitting on a chair"] and "A sofa." in form.notice
+
+
+def test_rating_an_earlier_step_good_withdraws_what_followed(store):
+    form = twice_corrected(store)
+    form.back(), form.back()
     correct(form)
+    assert said(store) == ["a cat sitting on a bench"] and form.position == 1
+
+
+@pytest.mark.parametrize("reached", [0, 1])
+@pytest.mark.parametrize("action", ["skip", "back", "submit"])
+def test_an_older_tab_takes_nothing_from_a_newer_answer(store, reached, action):
+    old = FeedbackForm(store, teacher="ada")
+    if reached:
+        click(old, "submit", rating="major errors")
+    new = opened(store)
+    if not reached:
+        new.rate(Rating.MAJOR_ERRORS)
+    correct(new)
     saved = store.records()
-    form.back()
-    assert (form.position, form.caption, form.undone.fix) == (0, CAPTION, "cat")
-    form.skip(), form.skip()
-    assert store.records() == saved and opened(store).position == 2
-    for _ in range(2):
-        form.back()
-    correct(form, fix="fox")
-    assert [r.corrections[0].fix for r in store.records()] == ["fox"]
+    fox = {"kind": "replace", "mistake": "object", "feedback": "A fox!", "marked": [1], "fix": "fox"}
+    click(old, action, rating="perfect", **fox)
+    assert store.records() == saved
+    if action == "submit":
+        assert old.screen["answer"]["fix"] == "cat" and ("A fox!" in old.screen["notice"]) == reached
+
+
+def test_an_older_tabs_correction_of_other_words_is_added(store):
+    opened(store).rate(Rating.MAJOR_ERRORS)
+    old, new = opened(store), opened(store)
+    correct(new, fix="tabby cat")
+    correct(old, marked=(5,), fix="sofa")
+    assert said(store) == ["a tabby cat sitting on a sofa"]
+
+
+@pytest.mark.parametrize("action", ["skip", "back", "submit"])
+def test_a_click_acts_only_on_its_own_screen(store, action):
+    form = FeedbackForm(store, teacher="Ada")
+    click(form, "skip"), click(form, "skip")
+    number = form.screen["number"]
+    form.act(number, action, {"rating": "perfect"})
+    screen, saved = form.screen, store.records()
+    for second in ("skip", "back", "submit"):
+        form.act(number, second, {"rating": "perfect"})
+    assert (form.screen, store.records()) == (screen, saved)
+
+
+def test_skipped_photos_are_not_done_and_come_back(store):
+    form = opened(store)
+    form.skip(), form.rate(Rating.PERFECT), form.rate(Rating.MINOR_ERRORS), form.skip()
+    assert (form.task, form.done, opened(store).position) == (None, 1, 0)
+    form.resume(), form.skip()
+    assert (form.position, form.step) == (2, 1)
+
+
+@pytest.mark.parametrize("name", ["ZOË STRAUSS", " zoe\u0308\u00a0 strauß", "\uff3aoëStrauss"])
+def test_a_name_matches_however_it_is_typed(store, name):
+    opened(store, "Zoë Strauß").rate(Rating.MINOR_ERRORS)
+    correct(opened(store, name))
+    assert [(r.teacher, len(r.corrections)) for r in store.records()] == [("Zoë Strauß", 1)]
+    assert opened(store, "Zoe Strauss").done == 0
+
+
+def test_what_release_0_2_0_wrote_over_an_answer_does_not_count(store):
+    twice_corrected(store)
+    whole = store.records()
+    with closing(sqlite3.connect(store.path, isolation_level=None)) as db:
+        cut = db.execute("SELECT corrections FROM answers ORDER BY time").fetchall()[1][0]
+        rows = [
+            ("back, back, submit", 1, "Ada", 0, "major errors", cut),
+            ("skip in an older tab", 1, "Ada", 1, None, "[]"),
+            ("skip", 2, "Ada", 1, None, "[]"),
+            ("another spelling", 1, "ADA", 0, "acceptable", "[]"),
+        ]
+        db.executemany("INSERT INTO answers VALUES (?, ?, ?, 9e9, ?, ?, ?)", rows)
+    form = opened(store, "ada")
+    assert (form.position, form.done, store.answers_of("ada")) == (1, 1, {1: whole[0]})
+    assert (
+        store.export_lines(path := store.path.with_name("lines")) == 6 and path.read_bytes().count(b"\n") == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,19 +202,13 @@ def test_an_incomplete_answer_says_what_is_missing(store, answer, message):
     assert not store.records()[0].corrections
 
 
-def test_the_widget_keeps_what_was_typed_after_an_error_and_restores_it_on_back(store):
+@pytest.mark.parametrize(("kind", "marked"), [("replace", [1, 2]), ("missing", [-1]), ("missing", [5])])
+def test_back_shows_a_correction_as_it_was_typed(store, kind, marked):
     form = FeedbackForm(store, teacher="Ada")
-    form.rating.value = Rating.MINOR_ERRORS
-    form.submit.click()
-    form.kind.value, form.feedback.value, form.fix.value = REPLACE, "A <b>cat</b>", "cat"
-    form.words[2].value = True
-    form.submit.click()
-    assert "the type of mistake" in form.problem.value and form.feedback.value == "A <b>cat</b>"
-    form.mistake.value, form.rating.value = MistakeType.OBJECT, Rating.PERFECT
-    form.submit.click()
-    assert store.records()[0].corrections[0].marked == (1, 2)
-    form.back.click()
-    assert [word.description for word in form.words if word.value] == ["dog"] and form.fix.value == "cat"
+    click(form, "submit", rating="minor errors")
+    typed = {"kind": kind, "marked": marked, "mistake": "object", "feedback": "A <b>", "fix": "Cat!"}
+    click(form, "submit", rating="perfect", **typed), click(form, "back")
+    assert form.screen["answer"] == typed | {"rating": "perfect"}
 
 
 @settings(max_examples=15)
@@ -150,8 +255,10 @@ def test_two_people_answer_at_once(tmp_path):
 
 def test_a_killed_writer_loses_no_submitted_answer(store):
     script = (
-        "import itertools, sys; from cropcap.feedback.store import Store; store = Store(sys.argv[1])\n"
-        "for i in itertools.count(): store.save(store.tasks()[0], str(i), None, True); print(i, flush=True)"
+        "import itertools, sys; from cropcap.answers.store import *; store = Store(sys.argv[1])\n"
+        "_, photo, _, caption = store.tasks()[0]\n"
+        "for i in itertools.count():\n"
+        "    store.save(Record(photo, caption, Rating.PERFECT, (), str(i)), None); print(i, flush=True)"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script, store.path], stdout=subprocess.PIPE, text=True
@@ -159,7 +266,7 @@ def test_a_killed_writer_loses_no_submitted_answer(store):
         submitted = [writer.stdout.readline().strip() for _ in range(25)]
         os.kill(writer.pid, signal.SIGKILL)
         submitted += writer.stdout.read().split()
-    assert set(submitted) <= {teacher for _, teacher in Store(store.path).answers()}
+    assert set(submitted) <= {record.teacher for record in Store(store.path).records()}
 
 
 def test_other_files_and_newer_formats_are_refused_untouched(store, tmp_path):
@@ -180,9 +287,122 @@ def test_format_1_opens(tmp_path):
     assert sentence(record.versions()[-1]) == "a cat sitting on a bench" and imported.records() == [record]
 
 
-def test_praise_from_one_teacher_does_not_undo_anothers_correction(store):
-    form = opened(store)
+def test_format_1_moves_to_2_only_when_a_view_is_added(tmp_path):
+    store = Store(shutil.copy(Path(__file__).with_name("format_1.sqlite"), tmp_path))
+    before, (task, *_), records = store.path.read_bytes(), store.tasks(), store.records()
+    store.export_lines(tmp_path / "old")
+    assert store.views(task.photo) == {} and store.path.read_bytes() == before
+    assert store.add_task(task.photo, "other", b"", task.caption, {224: b"\x89PNG"}) == task.id
+    assert sqlite3.connect(store.path).execute("PRAGMA user_version").fetchone() == (2,)
+    store.export_lines(tmp_path / "new")
+    (copy := Store(tmp_path / "copy", create=True)).import_lines(tmp_path / "new")
+    for one in (Store(store.path), copy):
+        assert (one.records(), one.views(task.photo), one.tasks()[0]) == (records, {224: b"\x89PNG"}, task)
+
+
+def test_a_removed_photo_leaves_no_bytes_and_no_open_page_answers_for_another(store, capsys):
+    secret = b"private pixels " * 2000
+    store.add_task("secret-digest", "secret.jpg", secret, CAPTION, {224: secret})
+    form = Questionnaire(store, store.tasks()[3:], "Ada")
     form.rate(Rating.MINOR_ERRORS)
-    correct(form)
-    opened(store, "Bo").rate(Rating.ACCEPTABLE)
-    assert [record.teacher for record in one_for_each_photo(store.records())] == ["Ada"]
+    correct(form, rating=Rating.MINOR_ERRORS, feedback="My secret cat.")
+    opened(store).rate(Rating.PERFECT)
+    remove = ["feedback", "--store", str(store.path), "--remove", "secret.jpg"]
+    assert main([*remove, "absent.jpg"]) == 1 and len(store.tasks()) == 4
+    assert main(remove) == 0 and "secret.jpg and 2 answers" in capsys.readouterr().out
+    assert not any(word in store.path.read_bytes() for word in (b"private", b"secret"))
+    assert store.add_task("next", "0.jpg", b"", CAPTION) == form.task.id
+    with pytest.raises(CropcapError, match="removed"):
+        correct(form)
+    form.skip()
+    assert (len(store.records()), form.tasks) == (1, [])
+    assert main([*remove[:-1], "0.jpg"]) == 1 and "digest0, next" in capsys.readouterr().err
+
+
+def answer(store, teacher, *fixes, caption=CAPTION):
+    """Each fix is (first word, end, new words). With none, the caption is rated perfect."""
+    task = store.add_task(
+        "digest0", "0.jpg", b"", chunk(tokenize(caption)) if isinstance(caption, str) else caption
+    )
+    form = Questionnaire(store, [t for t in store.tasks() if t.id == task], teacher)
+    form.rate(Rating.MINOR_ERRORS if fixes else Rating.PERFECT)
+    for start, end, words in fixes:
+        kind = MISSING if start == end else REPLACE if words else REMOVE
+        correct(form, kind, range(min(start, end - 1), end), words, Rating.MINOR_ERRORS)
+
+
+def taught(store):
+    (lesson,) = lessons_in(store)
+    return sentence(lesson.record.versions()[-1]), lesson.conflicts
+
+
+CAT, SOFA = (1, 2, "cat"), (5, 6, "sofa")
+
+
+@pytest.mark.parametrize(
+    ("ada", "bo", "caption", "conflicts"),
+    [
+        ([CAT], [], "a cat sitting on a bench", 0),
+        ([CAT], [SOFA], "a cat sitting on a sofa", 0),
+        ([CAT], [CAT], "a cat sitting on a bench", 0),
+        ([CAT], [(2, 3, "lying")], "a cat lying on a bench", 0),
+        ([CAT], [(1, 1, "black")], "a black cat sitting on a bench", 0),
+        ([(1, 2, "black cat")], [(1, 1, "black")], "a black cat sitting on a bench", 0),
+        ([(1, 2, "black cat")], [CAT], "a black cat sitting on a bench", 0),
+        ([(0, 6, "a cat sitting on a bench")], [SOFA], "a cat sitting on a sofa", 0),
+        ([(1, 1, "big black"), (4, 5, "lying")], [(3, 6, "")], "a big black dog lying", 0),
+        (
+            [(1, 1, "big"), (2, 2, "black")],
+            [(6, 6, "outside")],
+            "a big black dog sitting on a bench outside",
+            0,
+        ),
+        ([CAT], [(1, 2, "fox")], "a fox sitting on a bench", 1),
+        ([CAT, (2, 3, "lying")], [(2, 3, "standing")], "a cat standing on a bench", 1),
+        ([(1, 1, "black")], [(1, 1, "white")], "a white dog sitting on a bench", 1),
+        ([SOFA], [(3, 6, "")], "a dog sitting", 1),
+        ([(0, 3, "")], [(3, 6, "")], "a dog sitting", 1),
+    ],
+)
+def test_two_peoples_fixes_are_combined_or_reported(store, ada, bo, caption, conflicts):
+    answer(store, "Ada", *ada), answer(store, "Bo", *bo)
+    result, reported = taught(store)
+    assert (result, len(reported)) == (caption, conflicts)
+    assert all("Ada" in line and "Bo" in line for line in reported)
+
+
+@pytest.mark.parametrize(
+    ("shown", "fixes", "caption", "conflicts"),
+    [
+        ("a cat sitting on a bench", [], "a cat sitting on a bench", 0),
+        ("a dog lying on a bench", [], "a cat sitting on a bench", 0),
+        ("a cat sitting on a bench", [SOFA], "a cat sitting on a sofa", 0),
+        ("a cat sitting on a bench", [(1, 2, "dog")], "a dog sitting on a bench", 0),
+        ("a dog lying on a bench", [SOFA], "a cat lying on a sofa", 0),  # teaching had not taken
+        ("a man in a red shirt", [(4, 5, "blue")], "a man in a blue shirt", 1),
+    ],
+)
+def test_answers_to_a_taught_caption_build_on_the_first(store, shown, fixes, caption, conflicts):
+    answer(store, "Ada", CAT), answer(store, "Ada", *fixes, caption=shown)
+    result, reported = taught(store)
+    assert (result, len(reported)) == (caption, conflicts)
+
+
+@given(st.data())
+def test_a_records_fixes_give_its_last_caption(data):
+    record, few = (
+        Record("photo", CAPTION, Rating.MINOR_ERRORS, (), "Ada"),
+        st.sampled_from(["a", "dog", "cat"]),
+    )
+    for _ in range(data.draw(st.integers(1, 4))):
+        length = len(words_of(record.versions()[-1]))
+        start, end = sorted(data.draw(st.tuples(*[st.integers(0, length)] * 2)))
+        fix = " ".join(data.draw(st.lists(few, min_size=int(end - start in (0, length)), max_size=3)))
+        kind = MISSING if start == end else REPLACE if fix else REMOVE
+        correction = Correction(kind, "No.", MistakeType.OBJECT, (start, end), fix, Rating.MINOR_ERRORS)
+        record = replace(record, corrections=(*record.corrections, correction))
+    words = list(words_of(CAPTION))
+    for fix in reversed(fixes_of(record)):
+        assert tuple(words[fix.start : fix.end]) == fix.wrong
+        words[fix.start : fix.end] = fix.right
+    assert tuple(words) == words_of(record.versions()[-1])

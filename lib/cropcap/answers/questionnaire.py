@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cropcap.answers.store import Answer, Store, Task
+from cropcap.answers.fixes import moved
+from cropcap.answers.store import StaleAnswer, Store, Task
 from cropcap.captioning.phrases import Phrases, tokenize, words_of
 from cropcap.core.errors import CropcapError
 from cropcap.feedback.record import QUALITY, Correction, CorrectionType, MistakeType, Rating, Record
@@ -15,13 +16,13 @@ class Questionnaire:
     """It opens where this teacher left off. Every answer is saved before the next question is asked."""
 
     position: int
-    record: Record | None  # what round two adds to; None asks round one
+    step: int  # 0 is round one, and n is the nth correction
+    saved: Record | None  # the whole answer to this task, later steps included
+    notice: str  # what the teacher should know about the last move
 
     def __init__(self, store: Store, tasks: Sequence[Task], teacher: str) -> None:
-        self.store, self.tasks, self.teacher = store, tasks, teacher
-        self.answers = {task: answer for (task, name), answer in store.answers().items() if name == teacher}
-        self.undone: Correction | None = None  # what Back took off, to be offered again
-        self._go_to_next(0)
+        self.store, self.tasks, self.teacher = store, list(tasks), teacher
+        self.resume()
 
     @property
     def task(self) -> Task | None:
@@ -29,13 +30,18 @@ class Questionnaire:
 
     @property
     def caption(self) -> Phrases:
-        """As the corrections so far have left it."""
-        return self.record.versions()[-1] if self.record else self.tasks[self.position].caption
+        """As the corrections before this step have left it."""
+        return (
+            self.saved.versions()[self.step - 1]
+            if self.saved and self.step
+            else self.tasks[self.position].caption
+        )
 
     @property
-    def earlier(self) -> Record | None:
-        """What is saved for this task."""
-        return self.answers.get(self.tasks[self.position].id, Answer(None, False)).record
+    def given(self) -> Correction | None:
+        """What was said at this step before."""
+        corrections = self.saved.corrections if self.saved else ()
+        return corrections[self.step - 1] if 0 < self.step <= len(corrections) else None
 
     @property
     def done(self) -> int:
@@ -46,7 +52,9 @@ class Questionnaire:
         if rating is None:
             raise CropcapError("Choose a rating.")
         task = self.tasks[self.position]
-        self._save(Record(task.photo, task.caption, rating, (), self.teacher))
+        saved = self.saved or Record(task.photo, task.caption, rating, (), self.teacher)
+        withdrawn = rating in QUALITY and saved.rating not in QUALITY
+        self._submit(replace(saved, rating=rating, corrections=() if withdrawn else saved.corrections))
 
     def correct(
         self,
@@ -69,7 +77,7 @@ class Questionnaire:
         }
         if missing := [name for name, value in given.items() if not value]:
             raise CropcapError(f"Still needed: {', '.join(missing)}.")
-        assert kind and mistake and rating and self.record
+        assert kind and mistake and rating and self.saved
         if adds and len(marked) > 1:
             raise CropcapError("Mark only the one word that the missing part follows.")
         if max(marked) - min(marked) >= len(marked):
@@ -82,40 +90,87 @@ class Questionnaire:
             raise CropcapError("That would leave no caption. Replace the words instead.")
         span = (max(marked) + 1 if adds else min(marked), max(marked) + 1)
         correction = Correction(kind, feedback, mistake, span, "" if removes else fix, rating)
-        self._save(replace(self.record, corrections=(*self.record.corrections, correction)))
+        record, versions, lost = self.saved, self.saved.versions(), []
+        withdrawn = rating in QUALITY and self.given and self.given.rating not in QUALITY
+        later = () if withdrawn else record.corrections[self.step :]
+        record = replace(record, corrections=(*record.corrections[: self.step - 1], correction))
+        for other, meant in zip(later, versions[self.step :], strict=False):
+            longer = _followed_by(record, other, meant)
+            record, lost = (longer, lost) if longer else (record, [*lost, other])
+        self._submit(record, correction)
+        self.notice += "".join(map(_not_kept, lost))
 
     def skip(self) -> None:
-        """Go on. Whatever was saved for this photo stays."""
-        if not self._is_done(task := self.tasks[self.position]):
-            self.store.save(task, self.teacher, self.earlier, skipped=True)
-            self.answers[task.id] = Answer(self.earlier, True)
+        """Go on. Nothing is written, so the photo stays as open, or as answered, as it was."""
         self._go_to_next(self.position + 1)
 
-    def back(self) -> None:
-        """Reopen the last question. Its saved answer stands until another is submitted."""
-        if self.record is None and self.position:
-            self.position -= 1
-            self.record = self.earlier
-        self.undone = self.record.corrections[-1] if self.record and self.record.corrections else None
-        self.record = (
-            replace(self.record, corrections=self.record.corrections[:-1])
-            if self.record and self.undone
-            else None
-        )
+    def resume(self) -> None:
+        """Go to the first photo that is not done."""
+        self._go_to_next(0)
 
-    def _save(self, record: Record) -> None:
-        task = self.tasks[self.position]
-        self.store.save(task, self.teacher, record)
-        self.answers[task.id], self.record, self.undone = Answer(record, False), record, None
-        if record.final_rating in QUALITY:
+    def back(self) -> None:
+        """Reopen the last question. What was saved stands until it is changed."""
+        self.notice = ""
+        if self.step:
+            self.step -= 1
+        elif self.position:
+            self._open(max(0, self._refresh(self.position) - 1))
+            self.step = len(self.saved.corrections) if self.saved else 0
+
+    def _submit(self, record: Record, correction: Correction | None = None) -> None:
+        try:
+            if record != self.saved:
+                self.store.save(record, replacing=self.saved)
+        except StaleAnswer:
+            self._catch_up(correction)
+            return
+        self.saved = self._answers[self.tasks[self.position].id] = record
+        if self.step == len(record.corrections) and record.final_rating in QUALITY:
             self._go_to_next(self.position + 1)
+        else:
+            self.step, self.notice = self.step + 1, ""
+
+    def _catch_up(self, correction: Correction | None) -> None:
+        """Another page has answered since. Its answer stands, and this correction joins it if it can."""
+        meant, is_new = self.caption, correction and not self.given
+        self._open(self._refresh(self.position))
+        self.notice = "You have answered this photo on another page since, and that answer stands. "
+        if correction and self.saved and correction not in self.saved.corrections:
+            if is_new and (longer := _followed_by(self.saved, correction, meant)):
+                self.store.save(longer, replacing=self.saved)
+                self._open(self._refresh(self.position), self.notice + "This correction was added to it.")
+            else:
+                self.notice += _not_kept(correction)
 
     def _is_done(self, task: Task) -> bool:
-        record, skipped = self.answers.get(task.id, Answer(None, False))
-        return skipped or (record is not None and record.final_rating in QUALITY)
+        return task.id in self._answers and self._answers[task.id].final_rating in QUALITY
+
+    def _refresh(self, position: int) -> int:
+        """Read what other pages have answered and commands have removed. Returns where `position` now is."""
+        present, self._answers = set(self.store.tasks()), self.store.answers_of(self.teacher)
+        position = sum(task in present for task in self.tasks[:position])
+        self.tasks = [task for task in self.tasks if task in present]
+        return position
 
     def _go_to_next(self, start: int) -> None:
-        open_tasks = (i for i in range(start, len(self.tasks)) if not self._is_done(self.tasks[i]))
-        self.position = next(open_tasks, len(self.tasks))
-        self.record = self.earlier if self.task else None
-        self.undone = None
+        ahead = range(self._refresh(start), len(self.tasks))
+        self._open(next((i for i in ahead if not self._is_done(self.tasks[i])), len(self.tasks)))
+
+    def _open(self, position: int, notice: str = "") -> None:
+        """At the task's unanswered question, or else its last."""
+        self.position, self.notice = position, notice
+        self.saved = saved = self._answers.get(self.task.id) if self.task else None
+        self.step = len(saved.corrections) + (saved.final_rating not in QUALITY) if saved else 0
+
+
+def _followed_by(record: Record, correction: Correction, meant: Phrases) -> Record | None:
+    """Add a correction that was made on the caption `meant`, if its words are still there."""
+    words = words_of(record.versions()[-1])
+    span = moved(correction.marked, words_of(meant), words)
+    if span is None or (span == (0, len(words)) and not correction.fix):
+        return None
+    return replace(record, corrections=(*record.corrections, replace(correction, marked=span)))
+
+
+def _not_kept(correction: Correction) -> str:
+    return f"Your correction “{correction.feedback}” no longer fits the caption. Give it again if it holds. "

@@ -12,13 +12,16 @@ def teach_command(store: Path, out: Path, run: Path | None, with_fbn: bool) -> N
         Store(store), out.expanduser(), (run or SHIPPED_RUN).expanduser(), with_fbn=with_fbn
     )
     for change in changes:
-        if change.corrections or change.before != change.after:
+        if change.corrections or change.conflicts or change.before != change.after:
             print(
                 change.name,
                 f"before: {change.before}",
                 f"taught: {change.taught}",
                 f"after:  {change.after}",
+                *(f"conflict: {line}" for line in change.conflicts.splitlines()),
                 sep="\n  ",
             )
     fixed, corrections = sum(c.fixed for c in changes), sum(c.corrections for c in changes)
+    if disputed := [change.name for change in changes if change.conflicts]:
+        print(f"Some fixes were left out, as shown above, for: {', '.join(disputed)}")
     print(f"Fixed {fixed} of {corrections} mistakes. Use it with: cropcap caption PHOTO --run {out}")

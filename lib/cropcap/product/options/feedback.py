@@ -18,12 +18,24 @@ def _add_feedback(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("paths", nargs="*", metavar="PATH", help=f"{PATHS_HELP} (default: those in the store)")
     add("--store", type=Path, default=STORE, metavar="FILE", help=f"where answers go (default: {STORE})")
-    add("--run", type=Path, metavar="DIR", help="use the captioner of this run folder")
+    add("--run", type=Path, metavar="DIR", help="caption the photos with this run folder's captioner")
     add("--port", type=int, default=8866, help="on localhost (default: 8866)")
     add("--no-browser", action="store_true", help="only print the form's address")
-    add("--export", type=Path, metavar="FILE", help="write the store as JSON Lines, and serve nothing")
+    add(
+        "--export",
+        type=Path,
+        metavar="FILE",
+        help="write the answered photos as JSON Lines, and serve nothing",
+    )
     add(
         "--import", type=Path, metavar="FILE", dest="import_from", help="add an export to the store, likewise"
+    )
+    add(
+        "--remove",
+        nargs="+",
+        action="extend",
+        metavar="PHOTO",
+        help="erase photos and their answers from the store, likewise: by file, name or digest",
     )
     command.set_defaults(handler=_feedback)
 

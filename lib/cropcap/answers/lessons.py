@@ -1,0 +1,93 @@
+"""From everything that people said about a photo, to the one caption that is taught."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from cropcap.answers.fixes import Fix, clash, fixes_of, includes, moved, occurrences
+from cropcap.answers.store import Store
+from cropcap.captioning.phrases import Phrases, sentence, words_of
+from cropcap.feedback.record import QUALITY, CorrectionType, Record
+
+
+class Lesson(NamedTuple):
+    name: str  # of the photo
+    record: Record  # from a caption that the form showed to the one to learn
+    sources: list[Record]  # the answers with corrections that it was made from
+    conflicts: list[str]  # fixes that were left out, and why
+
+
+def lessons_in(store: Store) -> list[Lesson]:
+    answers: dict[str, list[Record]] = {}
+    for record in store.records():
+        answers.setdefault(record.photo, []).append(record)
+    tasks, lessons = {(task.photo, task.caption): task for task in store.tasks()}, []
+    for photo, records in answers.items():
+        name = tasks[photo, records[0].caption].name
+        if corrected := [record for record in records if record.corrections and record.versions()[-1]]:
+            captions = sorted({record.caption for record in corrected}, key=lambda c: tasks[photo, c].id)
+            merged, conflicts = _combine(corrected, captions)
+            lessons.append(Lesson(name, merged, corrected, conflicts))
+        elif praised := [record for record in records if record.rating in QUALITY]:
+            lessons.append(Lesson(name, praised[-1], [], []))
+    return lessons
+
+
+def _combine(records: Sequence[Record], captions: Sequence[Phrases]) -> tuple[Record, list[str]]:
+    """Both are oldest first. A newer caption takes over the fixes that it needs. A newer fix wins a clash."""
+    if len(records) == 1:
+        return records[0], []
+    kept: list[Fix] = []
+    left_out: list[tuple[Fix, str]] = []
+    for previous, caption in zip([(), *captions], captions, strict=False):
+        old, new = words_of(previous), words_of(caption)
+        fixes = [fix for record in records if record.caption == caption for fix in fixes_of(record)]
+        left_out = [(fix, why) for fix, why in left_out if not any(_repeats(again, fix) for again in fixes)]
+        for fix in kept:
+            if fix.right and occurrences(fix.right, new) > occurrences(fix.right, old):
+                continue  # it has been learned
+            if span := moved((fix.start, fix.end), old, new):
+                fixes.append(fix._replace(start=span[0]))
+            elif fix.right and not any(_repeats(again, fix) for again in fixes):
+                left_out.append((fix, f'it does not fit the newer caption, "{sentence(caption)}"'))
+        kept, lost = _compatible(sorted(fixes, key=lambda fix: -records.index(fix.record)), len(new))
+        left_out += lost
+    merged = _as_record(next(r for r in reversed(records) if r.caption == captions[-1]), kept)
+    return merged, [f"{fix} is left out: {why}" for fix, why in left_out]
+
+
+def _compatible(fixes: Sequence[Fix], words: int) -> tuple[list[Fix], list[tuple[Fix, str]]]:
+    """The fixes that fit together in a caption of so many words, the first winning; and the rest."""
+    kept: list[Fix] = []
+    left_out = []
+    for fix in fixes:
+        others = [other for other in kept if other.record is not fix.record]
+        if any(includes(other, fix) for other in others):
+            continue
+        included = [other for other in others if includes(fix, other)]
+        together = [*(other for other in kept if other not in included), fix]
+        rivals = [other for other in others if clash(fix, other) and other not in included]
+        if words + sum(len(one.right) - len(one.wrong) for one in together) < 1:
+            rivals = others  # they would leave no caption between them
+        if rivals:
+            left_out.append((fix, f"it conflicts with {rivals[0]}, which is newer"))
+        else:
+            kept = together
+    return kept, left_out
+
+
+def _repeats(again: Fix, fix: Fix) -> bool:
+    """Someone asked for the same words on a newer caption."""
+    return bool(fix.right) and occurrences(fix.right, again.right) > 0
+
+
+def _as_record(base: Record, fixes: Sequence[Fix]) -> Record:
+    corrections = []
+    for fix in reversed(sorted(fixes, key=lambda fix: (fix.start, fix.end))):  # so no fix shifts the next
+        kind = CorrectionType("missing" if not fix.wrong else "replace" if fix.right else "remove")
+        corrections.append(
+            replace(
+                fix.correction, correction_type=kind, marked=(fix.start, fix.end), fix=" ".join(fix.right)
+            )
+        )
+    return replace(base, corrections=tuple(corrections))
