@@ -133,8 +133,8 @@ def test_an_older_tabs_correction_of_other_words_is_added(store):
     opened(store).rate(Rating.MAJOR_ERRORS)
     old, new = opened(store), opened(store)
     correct(new, fix="tabby cat")
-    correct(old, marked=(5,), fix="sofa")
-    assert said(store) == ["a tabby cat sitting on a sofa"]
+    correct(old, marked=(5,), fix="sofa", rating=Rating.MINOR_ERRORS)
+    assert said(store) == ["a tabby cat sitting on a sofa"] and opened(store).done == 1
 
 
 @pytest.mark.parametrize("action", ["skip", "back", "submit"])
@@ -386,6 +386,19 @@ def test_answers_to_a_taught_caption_build_on_the_first(store, shown, fixes, cap
     answer(store, "Ada", CAT), answer(store, "Ada", *fixes, caption=shown)
     result, reported = taught(store)
     assert (result, len(reported)) == (caption, conflicts)
+
+
+@pytest.mark.parametrize(
+    ("first", "fixes", "learned"),
+    [
+        ("a red hat and blue coat", [(1, 2, "blue"), (4, 5, "red")], "a blue hat and red coat"),
+        ("a man a man sits", [(0, 2, "")], "a man sits"),
+        ("a dog runs", [(1, 1, "black")], "a black dog runs"),
+    ],
+)
+def test_a_fix_that_was_learned_is_not_made_twice(store, first, fixes, learned):
+    answer(store, "Ada", *fixes, caption=first), answer(store, "Bo", (0, 1, "one"), caption=learned)
+    assert taught(store) == (f"one{learned[1:]}", [])
 
 
 @given(st.data())

@@ -72,6 +72,13 @@ def includes(whole: Fix, part: Fix) -> bool:
     return whole.start <= part.start and part.end <= whole.end and says_it
 
 
+def is_made(fix: Fix, old: Words, new: Words) -> bool:
+    """Whether another caption has what `fix` asks of `old`."""
+    fixed = (*old[: fix.start], *fix.right, *old[fix.end :])
+    with_it, without = (SequenceMatcher(None, words, new).ratio() for words in (fixed, old))
+    return with_it > without and (not fix.right or occurrences(fix.right, new) > 0)
+
+
 def occurrences(part: Words, words: Sequence[str]) -> int:
     return sum(tuple(words[i : i + len(part)]) == part for i in range(len(words)))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cropcap.answers.fixes import Fix, clash, fixes_of, includes, moved, occurrences
+from cropcap.answers.fixes import Fix, clash, fixes_of, includes, is_made, moved, occurrences
 from cropcap.answers.store import Store
 from cropcap.captioning.phrases import Phrases, sentence, words_of
 from cropcap.feedback.record import QUALITY, CorrectionType, Record
@@ -44,8 +44,8 @@ def _combine(records: Sequence[Record], captions: Sequence[Phrases]) -> tuple[Re
         fixes = [fix for record in records if record.caption == caption for fix in fixes_of(record)]
         left_out = [(fix, why) for fix, why in left_out if not any(_repeats(again, fix) for again in fixes)]
         for fix in kept:
-            if fix.right and occurrences(fix.right, new) > occurrences(fix.right, old):
-                continue  # it has been learned
+            if is_made(fix, old, new):
+                continue
             if span := moved((fix.start, fix.end), old, new):
                 fixes.append(fix._replace(start=span[0]))
             elif fix.right and not any(_repeats(again, fix) for again in fixes):

@@ -90,7 +90,8 @@ class Questionnaire:
             raise CropcapError("That would leave no caption. Replace the words instead.")
         span = (max(marked) + 1 if adds else min(marked), max(marked) + 1)
         correction = Correction(kind, feedback, mistake, span, "" if removes else fix, rating)
-        record, versions, lost = self.saved, self.saved.versions(), []
+        record, versions = self.saved, self.saved.versions()
+        lost: list[Correction] = []
         withdrawn = rating in QUALITY and self.given and self.given.rating not in QUALITY
         later = () if withdrawn else record.corrections[self.step :]
         record = replace(record, corrections=(*record.corrections[: self.step - 1], correction))
@@ -135,7 +136,9 @@ class Questionnaire:
         meant, is_new = self.caption, correction and not self.given
         self._open(self._refresh(self.position))
         self.notice = "You have answered this photo on another page since, and that answer stands. "
-        if correction and self.saved and correction not in self.saved.corrections:
+        if correction and self.saved and not any(_same_fix(correction, c) for c in self.saved.corrections):
+            if self.saved.final_rating in QUALITY:  # a finished answer stays finished
+                correction = replace(correction, rating=self.saved.final_rating)
             if is_new and (longer := _followed_by(self.saved, correction, meant)):
                 self.store.save(longer, replacing=self.saved)
                 self._open(self._refresh(self.position), self.notice + "This correction was added to it.")
@@ -170,6 +173,10 @@ def _followed_by(record: Record, correction: Correction, meant: Phrases) -> Reco
     if span is None or (span == (0, len(words)) and not correction.fix):
         return None
     return replace(record, corrections=(*record.corrections, replace(correction, marked=span)))
+
+
+def _same_fix(a: Correction, b: Correction) -> bool:
+    return (a.marked, tokenize(a.fix)) == (b.marked, tokenize(b.fix))
 
 
 def _not_kept(correction: Correction) -> str:
