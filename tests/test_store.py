@@ -287,6 +287,16 @@ def test_format_1_opens(tmp_path):
     assert sentence(record.versions()[-1]) == "a cat sitting on a bench" and imported.records() == [record]
 
 
+def test_marks_that_follow_a_hindi_word_in_an_old_export_stay_on_their_words(tmp_path):
+    line = json.loads(Path(__file__).with_name("format_1.jsonl").read_bytes().splitlines()[0])
+    corrections = line["answers"][-1]["corrections"]
+    fixes = [([1, 2], "कुत्ता"), ([7, 8], "sofa"), ([1, 4], "बिल्ली")]  # 0.2.0 made three words of the first
+    corrections[:] = [corrections[0] | {"marked": marked, "fix": fix} for marked, fix in fixes]
+    (path := tmp_path / "old").write_text(json.dumps(line))
+    (store := Store(tmp_path / "store", create=True)).import_lines(path)
+    assert said(store) == ["a बिल्ली sitting on a sofa"]
+
+
 def test_format_1_moves_to_2_only_when_a_view_is_added(tmp_path):
     store = Store(shutil.copy(Path(__file__).with_name("format_1.sqlite"), tmp_path))
     before, (task, *_), records = store.path.read_bytes(), store.tasks(), store.records()

@@ -17,7 +17,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cropcap.captioning.phrases import LABELS, Phrase, Phrases
+from cropcap.answers.old_marks import with_whole_words
+from cropcap.captioning.phrases import LABELS, Phrase, Phrases, words_of
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic, reading
 from cropcap.feedback.record import QUALITY, Correction, CorrectionType, MistakeType, Rating, Record
@@ -257,8 +258,16 @@ def _add_answer(
     skipped: bool,
     record: Record | None,
 ) -> int:
-    corrections = json.dumps([asdict(c) for c in record.corrections] if record else [], ensure_ascii=False)
-    values = [id, task, teacher, moment, skipped, record and record.rating.value, corrections]
+    corrections = [asdict(c) | {"whole_words": True} for c in record.corrections] if record else []
+    values = [
+        id,
+        task,
+        teacher,
+        moment,
+        skipped,
+        record and record.rating.value,
+        json.dumps(corrections, ensure_ascii=False),
+    ]
     return db.execute(
         "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", values
     ).rowcount
@@ -313,4 +322,6 @@ def _record(photo: str, caption: Phrases, answer: dict[str, Any]) -> Record | No
         )
         for c in answer["corrections"]
     )
+    if not all(c.get("whole_words") for c in answer["corrections"]):
+        corrections = with_whole_words(words_of(caption), corrections)
     return Record(photo, caption, Rating(answer["rating"]), corrections, answer["teacher"])

@@ -71,7 +71,7 @@ def _caption_into(store: Store, captioner: Captioner, paths: Sequence[str]) -> l
                 task_ids.append(add_task(store, result, answer[1]))
             yield [caption_row(result)]
 
-    print_rows(rows(), len(inputs), False, lambda row: "")
+    print_rows(rows(), len(inputs), False, lambda row: "", inputs.left_out)
     return task_ids
 
 

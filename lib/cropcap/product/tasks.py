@@ -10,7 +10,7 @@ from PIL import Image
 
 from cropcap.answers.store import Store
 from cropcap.core.errors import CropcapError
-from cropcap.data.photos import identify, open_rgb
+from cropcap.data.photos import digest_of, open_rgb
 from cropcap.product.batches import Seen, see
 from cropcap.product.captioner import Result
 
@@ -27,7 +27,7 @@ def add_task(store: Store, result: Result, pixels: np.ndarray | None = None) -> 
     pixels = see(result.path, result.caption.side).pixels if pixels is None else pixels
     Image.fromarray(pixels).save(png := io.BytesIO(), "PNG", compress_level=1)
     name, views = result.path.name.encode(errors="replace").decode(), {len(pixels): png.getvalue()}
-    return store.add_task(identify(result.path).digest, name, jpeg.getvalue(), result.caption.words, views)
+    return store.add_task(digest_of(result.path), name, jpeg.getvalue(), result.caption.words, views)
 
 
 def see_stored(store: Store, photo: str, side: int) -> Seen:
@@ -44,7 +44,7 @@ def photos_meant(store: Store, names: Sequence[str]) -> dict[str, str]:
     stored, meant = {task.photo: task.name for task in store.tasks()}, {}
     for name in names:
         path = Path(name).expanduser()
-        wanted = identify(path).digest if path.is_file() else unicodedata.normalize("NFC", name)
+        wanted = digest_of(path) if path.is_file() else unicodedata.normalize("NFC", name)
         found = [
             photo for photo, its in stored.items() if wanted in (photo, unicodedata.normalize("NFC", its))
         ]
