@@ -92,7 +92,7 @@ class Rows:
                 self._places = self._find_again()
             if self._places[i].read_into(row):
                 return
-        raise CropcapError(f"{place.shard.parent} keeps losing data. Set CROPCAP_CACHE to another disk.")
+        raise CropcapError(f"{cache_folder()} keeps losing data. Set CROPCAP_CACHE to another disk.")
 
 
 def cached_rows(name: str, recipe: Any, photos: Sequence[Photo], compute: Compute, batch: int = 16) -> Rows:
