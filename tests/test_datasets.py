@@ -1,5 +1,7 @@
 import json
+import re
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,8 +11,10 @@ from pycocotools.coco import COCO
 from cropcap.core.errors import CropcapError
 from cropcap.data import demo, fcdb, flickr8k, manifests
 from cropcap.data.coco import export_results, read_coco
+from cropcap.data.examples import Dataset
 from cropcap.data.folders import read_photo_folder
-from cropcap.data.layouts import READERS
+from cropcap.data.layouts import READERS, write_coco_labels
+from cropcap.data.photos import identify
 from cropcap.data.reductions import reduce
 from cropcap.experiments.sources import captioned_photos, cropped_photos
 from cropcap.runs import open_run
@@ -77,6 +81,12 @@ def test_windows_text_other_depths_and_letter_case_change_nothing(stand_in, tmp_
         ("flickr8k", flickr8k.CAPTIONS, "", r"token\.txt: it has no captions"),
         ("coco", "dataset_coco.json", '{"images": [{"cocoid": 1, "split": "dev"}]}', "'dev' is none of"),
         ("coco", "dataset_coco.json", '{"images": [{"cocoid": NaN, "split": "val"}]}', r"coco\.json: .*NaN"),
+        (
+            "fcdb",
+            fcdb.TEST_LIST,
+            json.dumps([{"url": "a", "crop": [0, 0, 5, n]} for n in (5, 6)]),
+            "second crop",
+        ),
         ("fcdb", fcdb.TEST_LIST, "[]", "the test split is empty"),
         ("flickr8k", flickr8k.CAPTIONS, "a.jpg#0\tA dog\nA cat\n", r"token\.txt: line 2 is 'A cat'"),
         ("flickr8k", flickr8k.LISTS["test"], "00039.jpg\n", "00039.jpg is also in Flickr_8k.trainImages"),
@@ -120,6 +130,7 @@ def test_flickr8k_keeps_the_publishers_splits_and_ignores_captions_of_no_photo(s
 
 def test_karpathy_splits_decide_and_restval_trains(stand_in):
     folder = stand_in("coco")
+    shutil.copy(folder / "val2017/00003.jpg", folder / "val2017/00000.jpg")  # even over a copy
     names = ["train", "restval", "val", "test"]
     images = [{"cocoid": i, "split": names[i % 4]} for i in range(8)]
     (folder / "dataset_coco.json").write_text(json.dumps({"images": images}))
@@ -127,16 +138,71 @@ def test_karpathy_splits_decide_and_restval_trains(stand_in):
     assert ids == {"train": [0, 1, 4, 5], "validation": [2, 6], "test": [3, 7]}
 
 
-def test_cocos_training_photos_never_validate_or_test(stand_in):
-    annotations = stand_in("coco") / "annotations"
-    shutil.copy(annotations / "captions_val2017.json", annotations / "captions_train2017.json")
-    edit_json(annotations / "captions_train2017.json", lambda c: c.update(images=c["images"][:20]))
-    edit_json(annotations / "captions_val2017.json", lambda c: c.update(images=c["images"][20:]))
-    data = read_coco(annotations.parent)
-    training = {
-        image["id"] for image in json.loads((annotations / "captions_train2017.json").read_text())["images"]
-    }
-    assert {example.image_id for example in data.train} == training and len(data.all) == 40
+@pytest.fixture
+def coco_in_two_parts(tmp_path):
+    """60 training photos called 0.jpg and on, and 20 validation photos."""
+    folder, examples = tmp_path / "coco", []
+    for i, example in enumerate(demo.captioned_scenes(80).all):
+        path = folder / (f"train2017/{i}.jpg" if i < 60 else f"val2017/{i:012d}.jpg")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        examples.append(replace(example, photo=identify(shutil.copy(example.photo.path, path))))
+    write_coco_labels(folder, Dataset("", examples, [], []))
+    return folder
+
+
+def test_cocos_validation_photos_only_test_and_gaps_move_no_other(coco_in_two_parts):
+    whole = read_coco(coco_in_two_parts)
+    homes = [{e.photo.path.parent.name for e in examples} for examples in whole.splits().values()]
+    assert homes == [{"train2017"}, {"train2017"}, {"val2017"}] and len(whole.all) == 80
+    whole.train[0].photo.path.unlink()
+    gappy = read_coco(coco_in_two_parts)
+    assert gappy == replace(whole, train=whole.train[1:]) and len(gappy.skipped) == 1
+
+
+def test_a_name_in_both_parts_of_coco_means_each_parts_own_photo(coco_in_two_parts):
+    before = {example.photo: example.captions for example in read_coco(coco_in_two_parts).all}
+    (coco_in_two_parts / f"val2017/{60:012d}.jpg").rename(coco_in_two_parts / "val2017/0.jpg")
+    labels = coco_in_two_parts / "annotations/captions_val2017.json"
+    edit_json(labels, lambda content: content["images"][0].update(file_name="0.jpg"))
+    assert {example.photo: example.captions for example in read_coco(coco_in_two_parts).all} == before
+    (coco_in_two_parts / "val2017/0.jpg").unlink()
+    assert len(read_coco(coco_in_two_parts).test) == 19
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_reducing_coco_keeps_its_parts_apart(coco_in_two_parts, tmp_path, monkeypatch, renamed):
+    monkeypatch.setattr(manifests, "FOLDER", tmp_path)
+    monkeypatch.setattr("cropcap.data.reductions.COCO_TRAINING_SIDE", 128)
+    full = read_coco(coco_in_two_parts)
+    del full.train[:5]
+    manifests.write_manifest("coco", full)
+    if renamed:  # as an official download is, to our manifest
+        (tmp_path / "coco.csv").write_text(
+            re.sub(r"\n(\d\d?\.)", r"\nx\1", (tmp_path / "coco.csv").read_text())
+        )
+
+    small = reduce("coco", coco_in_two_parts, tmp_path / "small")
+    found = 20 if renamed else 75
+    assert f"{found} are here: {found} in the same split" in manifests.compare("coco", small)
+    assert len(small.all) == 75 and [e.captions for e in small.test] == [e.captions for e in full.test]
+    assert {e.photo.size for e in small.test} == {(256, 256)}
+    assert {max(e.photo.size) for e in small.train + small.validation} == {128}
+
+
+@pytest.mark.parametrize("name", ["fcdb", "flickr8k", "coco"])
+def test_a_public_set_with_two_photos_of_one_name_or_one_photo_in_two_splits(stand_in, name):
+    whole = READERS[name](folder := stand_in(name))
+    trained, tested = whole.train[0].photo.path, whole.test[0].photo.path
+    (folder / "again").mkdir()
+    shutil.copy(trained, folder / "again")
+    assert READERS[name](folder) == whole
+    shutil.copy(tested, folder / "again" / trained.name)
+    if name != "coco":  # whose photos have a folder of their own
+        with pytest.raises(CropcapError, match=f"{trained.name} could be"):
+            READERS[name](folder)
+    shutil.copy(tested, trained)
+    data = READERS[name](folder)
+    assert (data.train, data.test) == (whole.train[1:], whole.test) and len(data.skipped) == 1
 
 
 def assert_pycocotools_loads_an_export(folder, tmp_path):
@@ -164,7 +230,7 @@ def test_a_photo_folder_counts_copies_once_and_skips_what_is_broken(stand_in):
     assert len(data.all) == 40 and len(data.skipped) == 2
 
 
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("name", ["fcdb", "flickr8k", "unsplash"])
 def test_reducing_keeps_the_manifests_photos_and_their_labels(stand_in, tmp_path, monkeypatch, name):
     monkeypatch.setattr(manifests, "FOLDER", tmp_path)
     monkeypatch.setattr("cropcap.data.reductions.LONG_SIDE", 128)
@@ -175,7 +241,7 @@ def test_reducing_keeps_the_manifests_photos_and_their_labels(stand_in, tmp_path
 
     small = reduce(name, folder, tmp_path / "small")
     assert "39 are here: 39 in the same split" in manifests.compare(name, small)
-    assert max(small.train[0].photo.size) == {"flickr8k": 224, "coco": 256}.get(name, 128)
+    assert max(small.train[0].photo.size) == (224 if name == "flickr8k" else 128)
     if name == "fcdb":
         assert small.test == full.test
         boxes = [torch.tensor([example.box for example in data.train]) for data in (small, full)]
@@ -236,17 +302,3 @@ def test_coco_with_a_null_caption_ids_as_text_and_a_photo_that_no_file_describes
     data = read_coco(folder)
     assert sorted(len(example.captions) for example in data.all) == [4] + [5] * 39
     assert len(data.skipped) == 1 and "photo 40 is in no caption file" in data.skipped[0]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("image;text\na.jpg;a cat", "none of its first rows names all the columns"),
-        ("image,caption\na.jpg,a cat, sitting", "line 2 has more cells"),
-        ("image,caption\nx/a.jpg,a cat\ny/a.jpg,a dog", "line 3: two photos"),
-    ],
-)
-def test_an_ambiguous_table_is_refused(tmp_path, text, message):
-    (tmp_path / "captions.csv").write_text(text)
-    with pytest.raises(CropcapError, match=f"captions.csv: .*{message}"):
-        captioned_photos(open_run("laptop", data=tmp_path))

@@ -1,5 +1,6 @@
 """Writing files so that a reader never meets half of one, and reading the text that people hand us."""
 
+import io
 import json
 import os
 import uuid
@@ -39,13 +40,22 @@ def write_json(path: Path, value: Any) -> None:
 
 
 @contextmanager
-def reading(path: Path, expected: str) -> Iterator[str]:
+def reading(path: Path, expected: str, any_encoding: bool = False) -> Iterator[str]:
     """Yield the file's text. A failure to read or parse it inside the block names the file."""
     try:
-        yield path.read_text(encoding="utf-8-sig")
+        yield _typed_text(path) if any_encoding else path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise CropcapError(f"{path}: {error.strerror}. Expected {expected}.") from error
     except KeyError as error:
         raise CropcapError(f"{path}: an entry has no {error}. Expected {expected}.") from error
     except (ValueError, TypeError, OverflowError) as error:
         raise CropcapError(f"{path}: {error}. Expected {expected}.") from error
+
+
+def _typed_text(path: Path) -> str:
+    """What editors and spreadsheets save: Unicode with a byte-order mark, else UTF-8, else Windows-1252."""
+    from bs4 import UnicodeDammit  # the GPU checks run without it
+
+    content = path.read_bytes()
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""
+    return io.StringIO(text, newline=None).read()

@@ -13,6 +13,7 @@ from cropcap.data.examples import Captioned, Dataset, captioned, gather, split_b
 from cropcap.data.folders import Download
 
 KARPATHY = "dataset_coco.json"
+VALIDATION_SHARE = 0.1  # of the training photos, without Karpathy's file
 _KARPATHY_SPLITS = {"train": "train", "restval": "train", "val": "validation", "test": "test"}
 
 
@@ -29,7 +30,7 @@ def open_coco(folder: Path) -> Download:
 def read_coco(folder: Path) -> Dataset[Captioned]:
     """Karpathy's splits if `dataset_coco.json` is there.
 
-    Otherwise COCO's training photos train, and its validation photos are halved into validation and test.
+    Otherwise COCO's validation photos only test, and a tenth of its training photos validate.
     With no training annotations, the validation photos are split 60/20/20.
     """
     download = open_coco(folder)
@@ -37,23 +38,33 @@ def read_coco(folder: Path) -> Dataset[Captioned]:
     held_out = _read_annotations(download.require(f"captions_val{year}.json"))
     training_path = download.find(f"captions_train{year}.json")
     training = _read_annotations(training_path) if training_path else []
+    in_both = {e.file_name.lower() for e in training} & {e.file_name.lower() for e in held_out}
 
+    def written(entry: _Entry, part: str) -> str:
+        """A name that both parts use means the photo in its own part's folder."""
+        name, namesakes = entry.file_name, download.namesakes(entry.file_name)
+        at_home = len(namesakes) > 1 and any(path.parent.name.lower() == part for path in namesakes)
+        return f"{part}/{name}" if at_home or (name.lower() in in_both and namesakes) else name
+
+    entries = training + held_out
+    names = [written(e, f"train{year}") for e in training] + [written(e, f"val{year}") for e in held_out]
+    found: list[tuple[str, Captioned | str]] = []
     if karpathy := download.find(KARPATHY):
-        splits = _read_splits(karpathy)
+        by_id = _read_splits(karpathy)
+        splits = [by_id.get(entry.image_id) for entry in entries]
+        for image_id in by_id.keys() - {entry.image_id for entry in entries}:
+            found.append((by_id[image_id], f"{karpathy}: photo {image_id} is in no caption file"))
+    elif training:
+        splits = [split_by_name(entry.file_name, VALIDATION_SHARE) for entry in training]
+        splits += ["test"] * len(held_out)
     else:
-        share = 0.5 if training else 0.2
-        splits = {entry.image_id: split_by_name(entry.file_name, share, share) for entry in held_out}
-        splits |= {entry.image_id: "train" for entry in training}
+        splits = [split_by_name(entry.file_name, 0.2, 0.2) for entry in held_out]
 
-    entries = [entry for entry in training + held_out if entry.image_id in splits]
-    photos = download.photos([entry.file_name for entry in entries])
-    found = [
-        (splits[entry.image_id], captioned(photo, entry.captions, entry.image_id))
-        for entry, photo in zip(entries, photos, strict=True)
-    ]
-    for image_id in splits.keys() - {entry.image_id for entry in entries}:
-        found.append((splits[image_id], f"{karpathy}: photo {image_id} is in no caption file"))
-    return gather("COCO (Karpathy splits)" if karpathy else "COCO", folder, found)
+    used = [(split, entry, name) for split, entry, name in zip(splits, entries, names, strict=True) if split]
+    for (split, entry, _), photo in zip(used, download.photos([name for _, _, name in used]), strict=True):
+        found.append((split, captioned(photo, entry.captions, entry.image_id)))
+    # Karpathy's splits stay as published, copies and all, so that figures compare with other papers'.
+    return gather("COCO (Karpathy splits)" if karpathy else "COCO", folder, found, keep_copies=bool(karpathy))
 
 
 def export_results(path: Path, examples: Sequence[Captioned], captions: Sequence[str]) -> None:
@@ -82,6 +93,9 @@ def _index(annotations: dict[str, Any]) -> Any:
 def _read_annotations(path: Path) -> list[_Entry]:
     with reading(path, "COCO caption annotations") as text:
         coco = _index(json.loads(text))
+        for image in coco.dataset["images"]:
+            if (other := coco.imgs[image["id"]]["file_name"]) != image["file_name"]:
+                raise ValueError(f"{image['file_name']} and {other} share the id {image['id']}")
         return [
             _Entry(
                 int(image["id"]),

@@ -14,6 +14,7 @@ from cropcap.data.photos import Photo
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 as shares of the upright photo's sides
 SPLITS = ("train", "validation", "test")
+OVERSHOOT = 3  # pixels by which a labelled box may pass the photo's edge
 
 
 @dataclass(frozen=True)
@@ -64,20 +65,30 @@ class Dataset(Generic[Item]):
         return f"{self.name}: {sizes}; {len(self.skipped)} skipped"
 
 
-def gather(name: str, folder: Path, found: Iterable[tuple[str, Item | str]]) -> Dataset[Item]:
-    """Sort (split, example) pairs into a data set. A string in an example's place says why it was skipped."""
+def gather(
+    name: str, folder: Path, found: Iterable[tuple[str, Item | str]], keep_copies: bool = False
+) -> Dataset[Item]:
+    """Sort (split, example) pairs into a data set. A string in an example's place says why it was skipped.
+
+    A photo that is in several splits stays only in the last, so that nothing is scored on what it learned.
+    """
     splits: dict[str, list[Item]] = {split: [] for split in SPLITS}
     skipped = []
-    for split, item in found:
+    first_met: dict[Photo, tuple[str, Path]] = {}
+    for split, item in sorted(found, key=lambda pair: (pair[0] != "test", pair[0] != "validation")):
         if isinstance(item, str):
             skipped.append(item)
-        else:
+            continue
+        home, original = first_met.setdefault(item.photo, (split, item.photo.path))
+        if home == split or keep_copies:
             splits[split].append(item)
+        else:
+            skipped.append(f"{item.photo.path}: a copy of {original}, which is in the {home} split")
     for split, items in splits.items():
         if not items:
             example = f" {len(skipped)} were skipped, such as {skipped[0]}" if skipped else ""
             raise CropcapError(f"{folder}: too few usable photos; the {split} split is empty.{example}")
-        items.sort(key=lambda item: item.photo.path.name)
+        items.sort(key=lambda item: (item.photo.path.name, item.photo.digest))
     return Dataset(name, splits["train"], splits["validation"], splits["test"], skipped)
 
 

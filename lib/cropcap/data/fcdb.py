@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cropcap.core.files import reading
-from cropcap.data.examples import Box, Cropped, Dataset, Vote, gather, split_by_name
+from cropcap.data.examples import OVERSHOOT, Box, Cropped, Dataset, Vote, gather, split_by_name
 from cropcap.data.folders import Download
 from cropcap.data.photos import Photo
 
@@ -14,7 +14,6 @@ TRAINING_LIST = "cropping_training_set.json"
 TEST_LIST = "cropping_testing_set.json"
 VOTES = "ranking_annotation.json"
 WINDOWS = "sliding_window.json"
-OVERSHOOT = 3  # pixels by which a published box may pass the photo's edge
 VALIDATION_SHARE = 1 / 6
 
 PixelBox = tuple[float, ...]  # x, y, width, height
@@ -61,7 +60,12 @@ def read_fcdb(folder: Path) -> Dataset[Cropped]:
 
 def read_crop_list(path: Path) -> dict[str, PixelBox]:
     with reading(path, 'a JSON list of {"url": ..., "crop": [x, y, width, height]}') as text:
-        return {file_name(entry["url"]): _checked(entry["crop"]) for entry in json.loads(text)}
+        boxes: dict[str, PixelBox] = {}
+        for entry in json.loads(text):
+            name, box = file_name(entry["url"]), _checked(entry["crop"])
+            if boxes.setdefault(name, box) != box:
+                raise ValueError(f"it gives {name} a second crop")
+        return boxes
 
 
 def _read_windows(path: Path | None) -> dict[str, list[PixelBox]]:

@@ -30,7 +30,7 @@ def read_flickr8k(folder: Path) -> Dataset[Captioned]:
     splits: dict[str, str] = {}
     for split, list_name in LISTS.items():
         path = download.require(list_name)
-        with reading(path, "one photo's file name on each line") as text:
+        with reading(path, "one photo's file name on each line", any_encoding=True) as text:
             for name in text.lower().split():
                 if splits.setdefault(name, split) != split:
                     raise CropcapError(f"{path}: {name} is also in {LISTS[splits[name]]}.")
@@ -43,7 +43,7 @@ def read_flickr8k(folder: Path) -> Dataset[Captioned]:
 
 def _read_captions(path: Path) -> dict[str, list[str]]:
     captions = defaultdict(list)
-    with reading(path, "lines of the form NAME.jpg#0<tab>caption") as text:
+    with reading(path, "lines of the form NAME.jpg#0<tab>caption", any_encoding=True) as text:
         for number, line in enumerate(text.split("\n"), start=1):
             if match := re.fullmatch(r"\s*(\S+)#\d+(?:\s+([^\t]*))?\s*", line):
                 captions[match[1].lower()].append(match[2] or "")

@@ -12,6 +12,7 @@ from cropcap.data.examples import Box, Captioned, Cropped, Dataset
 from cropcap.data.folders import read_photo_folder
 
 PHOTO_FOLDERS = {"fcdb": "data", "flickr8k": "images", "coco": "val2017", "unsplash": ""}
+COCO_TRAINING = "train2017"
 
 
 def write_fcdb_labels(folder: Path, data: Dataset[Cropped]) -> None:
@@ -60,17 +61,16 @@ def write_flickr8k_labels(folder: Path, data: Dataset[Captioned]) -> None:
 
 
 def write_coco_labels(folder: Path, data: Dataset[Captioned]) -> None:
-    captions = [(example.image_id, caption) for example in data.all for caption in example.captions]
-    write_json(
-        folder / "annotations" / "captions_val2017.json",
-        {
-            "info": {},
-            "images": [{"id": e.image_id, "file_name": e.photo.path.name} for e in data.all],
-            "annotations": [
-                {"id": i, "image_id": photo, "caption": text} for i, (photo, text) in enumerate(captions)
-            ],
-        },
-    )
+    """Each photo is described in the file for the folder that it lies in."""
+    training = [example for example in data.all if example.photo.path.parent.name == COCO_TRAINING]
+    held_out = [example for example in data.all if example.photo.path.parent.name != COCO_TRAINING]
+    for part, examples in ((COCO_TRAINING, training), (PHOTO_FOLDERS["coco"], held_out)):
+        captions = [(example.image_id, caption) for example in examples for caption in example.captions]
+        images = [{"id": e.image_id, "file_name": e.photo.path.name} for e in examples]
+        notes = [{"id": i, "image_id": photo, "caption": text} for i, (photo, text) in enumerate(captions)]
+        if examples:
+            labels = {"info": {}, "images": images, "annotations": notes}
+            write_json(folder / "annotations" / f"captions_{part}.json", labels)
 
 
 LABEL_WRITERS: dict[str, Callable[[Path, Any], None]] = {
