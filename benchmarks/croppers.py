@@ -129,6 +129,6 @@ def backbone_alone(paths: list[Path], spec: BackboneSpec) -> None:
 
 def _agent(reader: MapReader | PixelReader) -> Agent:
     """One that only widens its window, so that every episode runs its full length."""
-    agent = Agent(reader, 128)
+    agent = Agent(reader, LAPTOP.agent)
     agent.actor.bias.data[STOP - 1] = 100
     return agent.to(pick_device()).eval()

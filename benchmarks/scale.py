@@ -15,8 +15,9 @@ from itertools import accumulate, product
 from pathlib import Path
 
 from cropcap.core.files import write_json
+from cropcap.core.overrides import flatten
 from cropcap.data.scenes import draw, make_scene
-from cropcap.profiles import LAPTOP, flatten
+from cropcap.profiles import LAPTOP
 
 SCENES, HELD_OUT_SHARE, LONGEST_CAPTION = 500, 0.08, 50
 WORDS = ["".join(letters) for letters in product("bdfglmnprst", "aeiou", repeat=3)][

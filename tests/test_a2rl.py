@@ -12,6 +12,8 @@ from cropcap.cropping.environment import ACTION_NAMES, STOP, badly_shaped, move,
 from cropcap.cropping.episodes import Rollout, first_state, play, rewards_of, roll_out
 from cropcap.cropping.readers import MapReader
 from cropcap.experiments.cropping import stages
+from cropcap.experiments.cropping.agent_arms import AgentArm
+from cropcap.profiles import SMOKE
 from cropcap.settings import BackboneSpec, RewardSettings
 
 
@@ -84,7 +86,7 @@ def test_loss_and_its_gradients_on_paper():
 
 @pytest.mark.parametrize("recurrent", [True, False])
 def test_only_the_recurrent_agent_remembers(recurrent):
-    agent = Agent(MapReader(BackboneSpec("tiny", 48), 8, 16), 16, recurrent)
+    agent = Agent(MapReader(BackboneSpec("tiny", 48), 8, 16), replace(SMOKE.agent, recurrent=recurrent))
     seen, windows = agent.look(torch.rand(1, 6, 6, 8)), whole_windows(1)
     first, _, memory = agent(seen, windows, torch.zeros(1, 2, 16))
     assert torch.equal(first, agent(seen, windows, memory)[0]) != recurrent
@@ -92,7 +94,7 @@ def test_only_the_recurrent_agent_remembers(recurrent):
 
 def test_episodes_end_at_the_cap_and_then_stand_still():
     torch.manual_seed(0)
-    agent = Agent(MapReader(BackboneSpec("tiny", 48), 8, 16), 16)
+    agent = Agent(MapReader(BackboneSpec("tiny", 48), 8, 16), SMOKE.agent)
     start = first_state(200, 16, torch.device("cpu"))
     rollout, state = roll_out(agent, agent.look(torch.rand(200, 6, 6, 8)), start, 10, 6, "random")
     assert state.ended.all() and rollout.steps.max() == 6 and rollout.steps.min() == 1
@@ -113,7 +115,7 @@ def test_an_ended_episode_restarts_with_a_new_photo_and_no_memory():
 
 
 def test_a_photo_gets_the_same_crop_alone_and_in_a_batch(smoke):
-    agent, (photos, _) = stages.trained_agent(smoke).model, stages.unlabelled_photos(smoke)
+    agent, (photos, _) = AgentArm().trained(smoke).model, stages.unlabelled_photos(smoke)
     together = play(agent, photos, smoke.profile.agent)
     alone = play(agent, photos[3:4], smoke.profile.agent)
     assert torch.equal(together.windows[3], alone.windows[0]) and together.steps[3] == alone.steps[0]

@@ -10,9 +10,10 @@ from cropcap.core.devices import pick_device
 from cropcap.data.demo import scene_of
 from cropcap.data.scenes import COUNTS
 from cropcap.experiments.captioning import evaluation
-from cropcap.experiments.captioning.stages import caption_maps, trained_captioner
-from cropcap.experiments.cropping import findings as cropping
-from cropcap.experiments.feedback import findings as feedback
+from cropcap.experiments.captioning.stages import caption_maps, trained_captioner, trained_show_attend_tell
+from cropcap.experiments.comparisons import measure
+from cropcap.experiments.cropping.studies import A2RL, VFN
+from cropcap.experiments.feedback.studies import FBN, NO_TEXT, PLANTED, READING
 from cropcap.experiments.measures import Measure
 from cropcap.experiments.sources import captioned_photos
 from cropcap.runs import open_run
@@ -26,7 +27,7 @@ def demo():
 
 
 def test_the_scorer_ranks_and_its_search_beats_the_centred_box(demo):
-    ranking, crops = cropping.ranking_table(demo), cropping.search_table(demo)
+    ranking, crops = measure(demo, VFN.arms).values()
     assert ranking["VFN"]["Pair accuracy"].value > 0.95
     assert ranking["VFN"]["Pair accuracy"].beats(ranking["Untrained"]["Pair accuracy"])
     for way in ("on pixels", "on the shared map"):
@@ -34,16 +35,16 @@ def test_the_scorer_ranks_and_its_search_beats_the_centred_box(demo):
 
 
 def test_the_agent_beats_a_random_policy_and_the_centred_box(demo):
-    crops, behaviour = cropping.agent_tables(demo)
+    crops, behaviour = measure(demo, A2RL.arms).values()
     assert crops["A2-RL"]["IoU"].beats(crops["Random policy"]["IoU"])
     assert crops["A2-RL"]["IoU"].beats(crops["Centred box"]["IoU"])
     assert behaviour["A2-RL"]["Reward"].beats(behaviour["Random policy"]["Reward"])
 
 
-@pytest.mark.parametrize("flat", [False, True])
-def test_the_captioner_names_what_is_drawn(demo, flat):
+@pytest.mark.parametrize("stage", [trained_captioner, trained_show_attend_tell])
+def test_the_captioner_names_what_is_drawn(demo, stage):
     test = captioned_photos(demo).test
-    captions = write_captions(trained_captioner(demo, flat).model, caption_maps(demo, test))
+    captions = write_captions(stage(demo).model, caption_maps(demo, test))
     truths = [{COUNTS[s.count - 1], s.colour, s.noun, s.ground} for s in map(scene_of, test)]
     right = sum(truth <= set(words_of(caption)) for truth, caption in zip(truths, captions, strict=True))
     assert right > 0.9 * len(test)
@@ -76,13 +77,13 @@ def test_self_critical_training_improves_a_half_trained_captioner(tmp_path):
 
 
 def test_the_feedback_network_beats_the_majority_class_by_reading(demo):
-    table = feedback.network_table(demo)
-    assert table["FBN"]["Accuracy"].beats(table["Majority class"]["Accuracy"])
-    assert table["FBN"]["Accuracy"].beats(table["FBN without the feedback text"]["Accuracy"])
+    table = measure(demo, READING.arms)["wordings seen in training"]
+    assert table[FBN]["Accuracy"].beats(table["Majority class"]["Accuracy"])
+    assert table[FBN]["Accuracy"].beats(table[NO_TEXT]["Accuracy"])
 
 
 def test_feedback_removes_a_planted_error_and_puts_the_right_word_back(demo):
-    table = feedback.planted_table(demo)
+    table = measure(demo, PLANTED)["planted"]
     wrong = {name: row["Says the wrong word"] for name, row in table.items()}
     assert wrong["Before planting"].value < 0.1 < 0.5 < wrong["Error planted"].value
     assert wrong["Then RL with feedback"].value < 0.1

@@ -19,7 +19,7 @@ from cropcap.core.processes import from_each, process_index
 from cropcap.data.cache import cached_rows
 from cropcap.data.demo import finished_scenes
 from cropcap.data.examples import photos_of
-from cropcap.experiments.cropping.stages import trained_agent
+from cropcap.experiments.cropping.agent_arms import AgentArm
 from cropcap.product.cli import main
 from cropcap.runs import open_run
 
@@ -61,12 +61,12 @@ def stop_and_resume(folder):
                 raise KeyboardInterrupt
             yield number
 
-    unbroken = trained_agent(open_run("smoke", out=folder / "unbroken"))
+    unbroken = AgentArm().trained(open_run("smoke", out=folder / "unbroken"))
     for name in ("resumed", "left"):
         with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(training, "progress", stop)
-            trained_agent(open_run("smoke", out=folder / name))
-    assert trained_agent(open_run("smoke", out=folder / "resumed")).weights == unbroken.weights
+            AgentArm().trained(open_run("smoke", out=folder / name))
+    assert AgentArm().trained(open_run("smoke", out=folder / "resumed")).weights == unbroken.weights
 
 
 def share_stop_and_fail(folder):
@@ -83,7 +83,7 @@ def test_processes_share_features_resume_alike_and_report_the_first_error(tmp_pa
         together(partial(share_stop_and_fail, tmp_path), 2)
     (stopped,) = (tmp_path / "left").rglob("*.resume")
     so_far = read_header(stopped)["curve"]
-    alone = trained_agent(open_run("smoke", out=tmp_path / "left")).curve
+    alone = AgentArm().trained(open_run("smoke", out=tmp_path / "left")).curve
     assert alone[:3] == so_far and alone[-1]["step"] == 6
 
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(
 # Trains the agent and all before it, and dies with the victim half written.
 TRAIN = """
 import os, pathlib, resource, signal, sys
-from cropcap.experiments.cropping.stages import trained_agent
+from cropcap.experiments.cropping.agent_arms import AgentArm
 from cropcap.runs import open_run
 
 victim, limit, rename = sys.argv[1], int(sys.argv[2]), pathlib.Path.replace
@@ -30,7 +30,7 @@ def rename_or_die(scratch, target):
 
 pathlib.Path.replace = rename_or_die
 resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-trained_agent(open_run("smoke", out="run"))
+AgentArm().trained(open_run("smoke", out="run"))
 """
 
 

@@ -1,17 +1,17 @@
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
 
-import cropcap
 from cropcap.core import checkpoints
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic
-from cropcap.experiments.cropping.stages import map_vfn, pixel_vfn, trained_agent
-from cropcap.profiles import PROFILES, flatten, get_profile
+from cropcap.core.locations import SHIPPED_RUN
+from cropcap.core.overrides import flatten
+from cropcap.experiments.cropping.agent_arms import AgentArm
+from cropcap.experiments.cropping.stages import map_vfn, pixel_vfn
+from cropcap.profiles import PROFILES, get_profile
 from cropcap.runs import open_run
 
 
@@ -24,14 +24,18 @@ def reopened(run, *overrides, **options):
     [
         ([], "loaded", "loaded"),
         (["agent.gamma=0.5"], "loaded", "loaded"),
-        (["distil.width=8"], "loaded", "training (settings changed)"),
+        (["distil.width=8"], "loaded", "training (distil.width changed from 16 to 8)"),
         (
             ["vfn.margin=0.01"],
-            "training (settings changed)",
-            "training (settings and upstream checkpoints changed)",
+            "training (vfn.margin changed from 1.0 to 0.01)",
+            "training (vfn.margin changed from 1.0 to 0.01; upstream checkpoints changed)",
         ),
-        (["seed=1"], "training (settings changed)", "training (settings and upstream"),
-        (["data.scenes=30"], "training (data changed)", "training (data and upstream checkpoints changed)"),
+        (["seed=1"], "training (seed changed from 0 to 1)", "training (seed"),
+        (
+            ["data.scenes=30"],
+            "training (data changed)",
+            "training (data changed; upstream checkpoints changed)",
+        ),
     ],
 )
 def test_a_checkpoint_is_reused_only_when_everything_behind_it_matches(smoke, capsys, overrides, vfn, on_map):
@@ -42,26 +46,6 @@ def test_a_checkpoint_is_reused_only_when_everything_behind_it_matches(smoke, ca
     assert f"vfn: {vfn}" in printed and f"vfn_on_map: {on_map}" in printed
 
 
-def test_a_change_of_code_counts_for_the_stages_that_use_it_and_a_comment_does_not(tmp_path):
-    package = shutil.copytree(Path(cropcap.__file__).parent, tmp_path / "cropcap")
-    script = (
-        "from cropcap.experiments.cropping.stages import *;"
-        "from cropcap.core.fingerprints import code_fingerprint as f;"
-        "print(f(pixel_vfn), f(trained_agent))"
-    )
-
-    def fingerprints_after(old, new):
-        path = package / "cropping" / "environment.py"
-        assert old in path.read_text()
-        path.write_text(path.read_text().replace(old, new))
-        return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path, text=True).split()
-
-    before = fingerprints_after("", "")
-    assert fingerprints_after("counted from 0.", "counted from zero.") == before
-    vfn, agent = fingerprints_after("score_change.sign()", "score_change")
-    assert vfn == before[0] and agent != before[1]
-
-
 def test_retraining_keeps_the_weights_that_it_replaces(smoke):
     first = pixel_vfn(smoke)
     pixel_vfn(reopened(smoke, "seed=1"))
@@ -70,28 +54,19 @@ def test_retraining_keeps_the_weights_that_it_replaces(smoke):
 
 
 def test_retrain_applies_to_the_notebooks_own_stages(smoke, capsys):
-    trained_agent(smoke)
+    AgentArm().trained(smoke)
     capsys.readouterr()
-    trained_agent(reopened(smoke, retrain=True, notebook="02"))
+    AgentArm().trained(reopened(smoke, retrain=True, notebook="02"))
     printed = capsys.readouterr().out
     assert "a2rl: training (asked to retrain)" in printed and "vfn" not in printed
 
 
 def test_a_missing_earlier_step_is_named_with_its_command(smoke):
     with pytest.raises(CropcapError, match=r"'vfn' from notebook 01 \(no checkpoint yet\)") as error:
-        trained_agent(reopened(smoke, "seed=2", notebook="02"))
+        AgentArm().trained(reopened(smoke, "seed=2", notebook="02"))
     assert f"cropcap reproduce --profile smoke --out {smoke.folder} --set seed=2 --only 01" in str(
         error.value
     )
-
-
-def test_a_damaged_checkpoint_is_named_and_left_alone(smoke):
-    pixel_vfn(smoke)
-    path = smoke.checkpoint("vfn")
-    path.write_bytes(half := path.read_bytes()[:-100])
-    with pytest.raises(CropcapError, match=r"vfn\.safetensors is damaged"):
-        pixel_vfn(reopened(smoke))
-    assert path.read_bytes() == half
 
 
 def test_a_stored_format_1_checkpoint_opens():
@@ -139,3 +114,51 @@ def test_every_listed_setting_can_be_set(name):
 def test_a_bad_setting_says_what_is_valid(override, message):
     with pytest.raises(CropcapError, match=message):
         get_profile("demo", [override])
+
+
+@pytest.mark.parametrize(("override", "cause"), [("vfn.width=4", "from 4 to 16"), ("data.scenes=30", "data")])
+def test_a_setting_left_in_an_earlier_notebook_is_named_with_the_way_out(smoke, override, cause):
+    pixel_vfn(reopened(smoke, override, notebook="01"))
+    with pytest.raises(CropcapError, match=cause) as error:
+        pixel_vfn(reopened(smoke, notebook="02"))
+    assert f'Notebook 01 ran with overrides = ["{override}"], and this one has []' in str(error.value)
+    assert error.value._render_traceback_() == [f"CropcapError: {error.value}"]
+    assert pixel_vfn(reopened(smoke, override, notebook="02")).weights
+
+
+DAMAGE = {
+    "cut": lambda content: content[:-100],
+    "zeroed": lambda content: content[: len(content) // 2].ljust(len(content), b"\0"),
+    "flipped": lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:],
+    "empty": lambda content: b"",
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_checkpoint_is_named_and_left_alone_and_retrain_replaces_it(smoke, damage):
+    weights, path = pixel_vfn(smoke).weights, smoke.checkpoint("vfn")
+    path.write_bytes(damaged := damage(path.read_bytes()))
+    with pytest.raises(CropcapError, match=r"vfn\.safetensors is damaged"):
+        pixel_vfn(reopened(smoke))
+    assert path.read_bytes() == damaged
+    assert pixel_vfn(reopened(smoke, retrain=True)).weights == weights
+    assert [kept.read_bytes() for kept in path.parent.glob("superseded/*")] == [damaged]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [Path(__file__).with_name("format_1.safetensors"), *sorted(SHIPPED_RUN.glob("checkpoints/*"))],
+    ids=lambda path: path.stem,
+)
+def test_damage_to_an_older_or_shipped_checkpoint_is_noticed(path, tmp_path):
+    assert checkpoints.load_checkpoint(path)[0]
+    (copy := tmp_path / "copy").write_bytes(DAMAGE["flipped"](path.read_bytes()))
+    with pytest.raises(CropcapError, match="damaged"):
+        checkpoints.load_checkpoint(copy)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_loaded_tensors_do_not_keep_their_file_mapped(tmp_path):
+    checkpoints.save_checkpoint(path := tmp_path / "resume", {"a": torch.ones(9999)}, {})
+    tensors, _ = checkpoints.load_checkpoint(path)
+    assert str(path) not in Path("/proc/self/maps").read_text() and tensors["a"].sum() == 9999

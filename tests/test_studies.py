@@ -2,10 +2,10 @@ import pytest
 
 from cropcap.core.checkpoints import checkpoint_path
 from cropcap.core.locations import SHIPPED_RUN
-from cropcap.experiments.studies import read_study
+from cropcap.experiments.stored_figures import read_study
+from cropcap.experiments.studies import STUDIES
 from cropcap.product.cli import main
 from cropcap.product.shipping import CAPTIONING_STAGES, CROPPING_STAGES
-from cropcap.settings import STUDIES
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,9 @@ def folder(tmp_path_factory):
 def test_a_study_measures_the_rows_that_the_package_reports(name, folder):
     assert main(["study", name, "--profile", "smoke", "--out", str(folder), "--seeds", "1"]) == 0
     fresh, shipped = read_study(name, folder), read_study(name)
-    assert (shipped["profile"], shipped["overrides"], len(shipped["seeds"])) == ("laptop", [], STUDIES[name])
+    assert (shipped["profile"], shipped["overrides"]) == ("laptop", [])
+    assert {claim["id"] for claim in fresh["claims"]} <= {claim["id"] for claim in shipped["claims"]}
+    assert all(claim["seeds"] == STUDIES[name].seeds for claim in shipped["claims"])
     for title, table in fresh["tables"].items():
         assert table.keys() == shipped["tables"][title].keys()
 

@@ -2,13 +2,16 @@ import pytest
 import torch
 from torch import nn
 
-from cropcap import training
 from cropcap.core.devices import pick_device
 from cropcap.core.errors import CropcapError
+from cropcap.core.overrides import flatten
+from cropcap.core.training_state import TrainingState
 from cropcap.experiments.captioning.stages import trained_captioner
-from cropcap.experiments.cropping.stages import map_vfn, pixel_vfn, trained_agent
-from cropcap.experiments.feedback.stages import trained_arm, trained_network
-from cropcap.profiles import PAPER, flatten
+from cropcap.experiments.cropping.agent_arms import AgentArm
+from cropcap.experiments.cropping.stages import map_vfn, pixel_vfn
+from cropcap.experiments.feedback.stages import trained_network
+from cropcap.experiments.feedback.studies import ARMS
+from cropcap.profiles import PAPER
 from cropcap.runs import open_run
 from cropcap.settings import Schedule
 from cropcap.training import Job, Step, fit
@@ -16,10 +19,10 @@ from cropcap.training import Job, Step, fit
 STAGES = {
     "vfn": pixel_vfn,
     "vfn_on_map": map_vfn,
-    "a2rl": trained_agent,
+    "a2rl": AgentArm().trained,
     "phrase_captioner": trained_captioner,
     "fbn": trained_network,
-    "rl_feedback": lambda run: trained_arm(run, "rl_feedback"),
+    "rl_feedback": lambda run: ARMS["RL with feedback"].trained(run),
 }
 
 
@@ -56,21 +59,20 @@ def test_divergence_is_an_error_and_not_a_checkpoint(tmp_path):
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stopped_stage_resumes_to_the_same_weights(stage, tmp_path, monkeypatch):
     unbroken = STAGES[stage](open_run("smoke", out=tmp_path / "unbroken"))
-    steps_run = []
+    checks, save = [], TrainingState.save
 
-    def stop_once(steps, name):
-        for number in steps:
-            if name == stage:
-                steps_run.append(number)
-                if len(steps_run) == 5:
-                    raise KeyboardInterrupt
-            yield number
+    def stop_once(state, path):
+        if path.name.startswith(f"{stage}."):
+            checks.append(state.steps_done)
+            if len(checks) == 2:
+                raise KeyboardInterrupt
+        save(state, path)
 
-    monkeypatch.setattr(training, "progress", stop_once)
+    monkeypatch.setattr(TrainingState, "save", stop_once)
     with pytest.raises(KeyboardInterrupt):
         STAGES[stage](open_run("smoke", out=tmp_path / "broken"))
     resumed = STAGES[stage](open_run("smoke", out=tmp_path / "broken"))
-    assert steps_run == [0, 1, 2, 3, 4, 3, 4, 5]
+    assert checks == [3, 6, 6]
     assert (resumed.weights, resumed.curve) == (unbroken.weights, unbroken.curve)
     assert not list(tmp_path.rglob("*.resume"))
 
@@ -93,3 +95,15 @@ def test_the_paper_profile_builds_the_papers_networks_and_trains_them(tmp_path):
     assert captioner.attention.project[0].in_features == 512 and run.profile.captioner.grid == 14
     # Both AlexNets start alike, so they differ only if they are tuned.
     assert not torch.equal(vfn.reader.backbone.network[0].weight, agent.reader.backbone.network[0].weight)
+
+
+def test_a_damaged_point_to_resume_from_is_not_used(tmp_path, capsys):
+    def trained():
+        torch.manual_seed(0)
+        model, job = nn.Linear(99, 9).to(pick_device()), Job("toy", 0, tmp_path / "resume")
+        fit(model, lambda step: {"loss": model.weight.square().sum()}, Schedule(4, 1, 0.1), job)
+        return model.weight
+
+    whole, content = trained(), (tmp_path / "resume").read_bytes()
+    (tmp_path / "resume").write_bytes(content[:-5000] + bytes(5000))
+    assert torch.equal(trained(), whole) and "damaged" in capsys.readouterr().out

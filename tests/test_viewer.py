@@ -6,12 +6,13 @@ import pytest
 
 from cropcap.data.demo import sample_photos
 from cropcap.experiments.cropping import stages
+from cropcap.experiments.cropping.agent_arms import AgentArm
 from cropcap.widgets.trajectory import trace
 from cropcap.widgets.viewer import trajectory_viewer
 
 
 def test_every_step_has_a_frame_that_shows_its_action_and_window(smoke):
-    agent, scorer = stages.trained_agent(smoke).model, stages.reward_scorer(smoke).model
+    agent, scorer = AgentArm().trained(smoke).model, stages.reward_scorer(smoke).model
     episodes = trace(agent, scorer, sample_photos()[:2], smoke.profile.agent, "random")
     page = trajectory_viewer(episodes).data
     assert re.findall(r"<summary.*?>(.*?):", page) == ["chelsea.png", "coffee.png"]

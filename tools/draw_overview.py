@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import matplotlib.pyplot as plt
-
 from cropcap import Captioner
 from cropcap.data.demo import sample_photos
 from cropcap.loading.croppers import open_method
@@ -17,4 +15,4 @@ for number, (panel, frame) in enumerate(zip(steps, episode.frames, strict=True),
     draw_photo(panel, coffee, f"{number}. {frame.action}\nscore {frame.score:.2f}", [frame.box])
 phrases = Captioner().caption(cat.path).phrases
 draw_photo(last, cat, "\n".join(f"{label}: {words}" for label, words in phrases))
-plt.savefig(Path(__file__).parents[1] / "docs" / "overview.jpg", dpi=120, bbox_inches="tight")
+last.figure.savefig(Path(__file__).parents[1] / "docs" / "overview.jpg", dpi=120, bbox_inches="tight")

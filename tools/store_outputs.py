@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nbformat
 
-from cropcap.product.chain import all_notebooks
+from cropcap.product.notebook_copies import all_notebooks
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

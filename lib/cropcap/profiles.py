@@ -1,12 +1,10 @@
-"""The four sizes of the workbook, and `--set name=value` on top of them."""
+"""The four sizes of the workbook."""
 
-import difflib
-import math
 from collections.abc import Iterable
-from dataclasses import Field, fields, is_dataclass, replace
-from typing import Any, get_args
+from dataclasses import replace
 
 from cropcap.core.errors import CropcapError
+from cropcap.core.overrides import overridden
 from cropcap.settings import (
     AgentSettings,
     BackboneSpec,
@@ -196,58 +194,4 @@ def get_profile(name: str, overrides: Iterable[str] = ()) -> Profile:
     """The named profile, with each `"agent.gamma=0.9"` in `overrides` applied."""
     if name not in PROFILES:
         raise CropcapError(f"Unknown profile {name!r}. Choose from: {', '.join(PROFILES)}.")
-    profile = PROFILES[name]
-    valid = list(flatten(profile))
-    for override in overrides:
-        setting, equals, text = (part.strip() for part in override.partition("="))
-        if setting not in valid:
-            close = "".join(
-                f" Did you mean {match}?" for match in difflib.get_close_matches(setting, valid, 1)
-            )
-            raise CropcapError(f"Unknown setting {setting!r}.{close} Valid names: {', '.join(valid)}.")
-        if not equals:
-            raise CropcapError(f"{override!r} has no value. Write {setting}=VALUE.")
-        profile = _with_value(profile, setting.split("."), text, setting)
-    return profile
-
-
-def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
-    """Dotted name -> value, for everything that `--set` can change."""
-    flat: dict[str, Any] = {}
-    for item in fields(settings):
-        value = getattr(settings, item.name)
-        if is_dataclass(value):
-            flat |= flatten(value, f"{prefix}{item.name}.")
-        elif prefix or item.name != "name":
-            flat[prefix + item.name] = value
-    return flat
-
-
-def _with_value(settings: Any, path: list[str], text: str, setting: str) -> Any:
-    head, *rest = path
-    if rest:
-        return replace(settings, **{head: _with_value(getattr(settings, head), rest, text, setting)})
-    item = next(item for item in fields(settings) if item.name == head)
-    return replace(settings, **{head: _parse(item, text, setting)})
-
-
-def _parse(item: Field[Any], text: str, setting: str) -> Any:
-    if item.type is str:
-        return text
-    if item.type not in (int, float):
-        choices = {"true": True, "false": False} if item.type is bool else {c: c for c in get_args(item.type)}
-        if text.lower() not in choices:
-            raise CropcapError(f"{setting} cannot be {text!r}. Choose from: {', '.join(choices)}.")
-        return choices[text.lower()]
-
-    low, high = item.metadata.get("range", (math.ulp(0), math.inf))
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    whole = item.type is int
-    if not (math.isfinite(number) and low <= number <= high and (number.is_integer() or not whole)):
-        bounds = f"from {low}" if "range" in item.metadata else "above 0"
-        bounds += f" to {high}" if high < math.inf else ""
-        raise CropcapError(f"{setting} cannot be {text!r}. Give a {'whole ' * whole}number {bounds}.")
-    return int(number) if whole else number
+    return overridden(PROFILES[name], overrides)

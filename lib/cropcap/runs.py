@@ -1,13 +1,16 @@
 """A run: one profile, one data folder, and the folder that keeps what was trained from them."""
 
+import json
 import shlex
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, is_dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
+from filelock import FileLock, Timeout
 
 from cropcap.core.checkpoints import (
     Model,
@@ -21,7 +24,8 @@ from cropcap.core.devices import pick_device
 from cropcap.core.errors import CropcapError
 from cropcap.core.fingerprints import code_fingerprint, fingerprint, seed_from
 from cropcap.core.locations import default_run_folder
-from cropcap.core.processes import on_main
+from cropcap.core.overrides import as_stored, differences
+from cropcap.core.processes import on_main, process_index
 from cropcap.profiles import get_profile
 from cropcap.settings import Profile
 from cropcap.training import Curve, Job
@@ -39,84 +43,137 @@ class Trained(Generic[Model]):
 
 
 @dataclass
+class Used:
+    """What a run's results rest on so far."""
+
+    weights: dict[str, str] = field(default_factory=dict)  # of each stage
+    sections: set[str] = field(default_factory=lambda: {"data", "seed"})  # of the profile
+    sources: set[str] = field(default_factory=set)  # of data
+
+
+@dataclass
 class Run:
     profile: Profile
-    folder: Path
-    data: Path | None = None
-    overrides: Sequence[str] = ()
-    retrain: bool = False
-    notebook: str | None = None  # a notebook trains its own stages only; None trains whatever is asked for
-    used: dict[str, str] = field(default_factory=dict)  # stage -> weights, for each stage opened so far
-    sections_used: set[str] = field(
-        default_factory=lambda: {"data", "seed"}
-    )  # of the profile, by those stages
-    _memory: dict[str, Any] = field(default_factory=dict, repr=False)
+    folder: Path = field(compare=False)
+    data: Path | None = field(default=None, compare=False)
+    overrides: Sequence[str] = field(default=(), compare=False)
+    retrain: bool = field(default=False, compare=False)
+    notebook: str | None = field(default=None, compare=False)  # a notebook trains no other notebook's stages
+    used: Used = field(default_factory=Used, compare=False, repr=False)
+    _first: "Run | None" = field(default=None, compare=False, repr=False)
+    _memory: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def once(self, key: str, make: Callable[[], Value]) -> Value:
-        if key not in self._memory:
-            self._memory[key] = make()
-        return self._memory[key]
+        """What `make` returns, remembered for as long as its code stays the same."""
+        return self.remembered(f"{key} {code_fingerprint(make)}", make)
+
+    def with_seed(self, seed: int) -> "Run":
+        """This run again with another seed, in a folder of its own."""
+        if seed == self.profile.seed:
+            return self
+        profile, folder = replace(self.profile, seed=seed), self.folder / "studies" / f"seed-{seed}"
+        return Run(profile, folder, self.data, self.overrides, self.retrain, _first=self)
+
+    @property
+    def first_seed(self) -> "Run":
+        """The run that `with_seed` was called on. What comes from there is shared by a study's seeds."""
+        return self._first or self
 
     def checkpoint(self, stage: str) -> Path:
         return checkpoint_path(self.folder, stage)
 
-    def command(self, notebook: str) -> str:
-        """The command that runs one notebook of this run."""
+    def picture(self, title: str) -> Path:
+        """A figure that is saved here goes into the report."""
+        return self.folder / "pictures" / f"{self.notebook}. {title}.jpg"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other commands out of the folder."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = (
+                nullcontext() if process_index() else FileLock(self.folder / ".lock").acquire(blocking=False)
+            )
+        except Timeout as error:
+            raise CropcapError(
+                f"Another run is writing to {self.folder}. Wait for it, or choose another --out."
+            ) from error
+        with lock:
+            yield
+
+    def needs(self, what: str, notebook: str, problem: str, made_with: Sequence[str] | None) -> CropcapError:
+        """The error for another notebook's work that is missing or does not fit, with the ways out."""
         words = ["cropcap", "reproduce", "--profile", self.profile.name, "--out", str(self.folder)]
         words += ["--data", str(self.data)] if self.data else []
         words += [word for override in self.overrides for word in ("--set", override)]
-        return shlex.join([*words, "--only", notebook])
+        advice = "Run that notebook first, with the same parameters and code as this one"
+        if made_with is not None and list(made_with) != list(self.overrides):
+            advice = (
+                f"Notebook {notebook} ran with overrides = {json.dumps(list(made_with))}, and this one has "
+                f"{json.dumps(list(self.overrides))}. Use the same here, or run that one again with these"
+            )
+        return CropcapError(
+            f"This step needs {what} notebook {notebook} ({problem}).\n"
+            f"{advice}:\n  {shlex.join([*words, '--only', notebook])}"
+        )
 
     def load_or_train(
         self,
         stage: str,
         *,
-        notebook: str,
-        code: Callable[..., Any],
+        notebook: str | None,
+        code: Any,
         settings: dict[str, Any],
         data: Any,
         upstream: Sequence[Trained[Any]] = (),
         build: Callable[[], Model],
         train: Callable[[Model, Job], Curve],
     ) -> Trained[Model]:
-        """Load the stage's checkpoint if its settings, data, code and upstream weights match. Else train."""
+        """Load the stage's checkpoint if its settings, data, code and upstream weights match. Else train.
+
+        `notebook` is the one that trains it, or None for any. `code` is the function that defines the stage,
+        or a list of that and the functions which it was handed.
+        """
+        settings = settings | {"seed": self.profile.seed}
         recipe = {
-            "settings": fingerprint([settings, self.profile.seed]),
             "data": fingerprint(data),
             "code": code_fingerprint(code),
             "upstream checkpoints": fingerprint(upstream),
         }
-        path = self.checkpoint(stage)
+        path, key = self.checkpoint(stage), fingerprint([settings, recipe])
+        mine = notebook is None or self.notebook in (None, notebook)
 
         def open_stage() -> Trained[Model]:
-            mine = self.notebook in (None, notebook)
-            reason = "asked to retrain" if self.retrain and mine else on_main(lambda: _mismatch(path, recipe))
+            asked = self.retrain and mine
+            header = None if asked else on_main(lambda: read_header(path) if path.exists() else None)
+            reason = "asked to retrain" if asked else _mismatch(header, settings, recipe)
             if reason and not mine:
-                raise CropcapError(
-                    f"This step needs {stage!r} from notebook {notebook} ({reason}). "
-                    f"Run that notebook first, or:\n  {self.command(notebook)}"
-                )
+                raise self.needs(f"{stage!r} from", str(notebook), reason, (header or {}).get("overrides"))
             torch.manual_seed(seed_from(self.profile.seed, "weights"))
             model = build().to(pick_device())
             if reason:
                 print(f"{stage}: training ({reason})", flush=True)
-                resume_path = path.with_name(f"{stage}.{fingerprint(recipe)}.resume")
-                started = time.monotonic()
+                resume_path, started = path.with_name(f"{stage}.{key}.resume"), time.monotonic()
                 curve = train(model, Job(stage, self.profile.seed, resume_path))
-                described = {key: _described(value) for key, value in settings.items()}
-                about = {"recipe": recipe, "settings": described, "curve": curve}
-                on_main(lambda: store_stage(self.folder, stage, model, about))
+                about = {"recipe": recipe, "settings": as_stored(settings), "overrides": self.overrides}
+                on_main(lambda: store_stage(self.folder, stage, model, about | {"curve": curve}))
                 resume_path.unlink(missing_ok=True)
                 print(f"{stage}: trained in {time.monotonic() - started:.0f} s", flush=True)
-            elif mine:
-                print(f"{stage}: loaded its checkpoint", flush=True)
-            tensors, header = on_main(lambda: load_checkpoint(path))
+            tensors, stored = on_main(lambda: load_checkpoint(path))
             load_learned_state(model, tensors)
-            self.used[stage] = header["weights"]
-            self.sections_used |= settings.keys() & vars(self.profile).keys()
-            return Trained(header["weights"], model.eval(), header["curve"])
+            if mine and not reason:
+                print(f"{stage}: loaded its checkpoint", flush=True)
+            return Trained(stored["weights"], model.eval(), stored["curve"])
 
-        return self.once(f"{stage} {fingerprint(recipe)}", open_stage)
+        trained = self.remembered(f"{stage} {key}", open_stage)
+        self.used.weights[stage] = trained.weights
+        self.used.sections |= settings.keys() & vars(self.profile).keys()
+        return trained
+
+    def remembered(self, key: str, make: Callable[[], Value]) -> Value:
+        if key not in self._memory:
+            self._memory[key] = make()
+        return self._memory[key]
 
 
 def open_run(
@@ -127,19 +184,25 @@ def open_run(
     retrain: bool = False,
     notebook: str | None = None,
 ) -> Run:
-    settings = get_profile(profile, overrides)
+    """With `data`, every profile learns from that folder and not from drawn scenes."""
+    settings = get_profile(profile, ["data.source=real", *overrides] if data else overrides)
     folder = Path(out or default_run_folder(profile)).expanduser().resolve()
     data_folder = Path(data).expanduser().resolve() if data else None
+    if data_folder and not data_folder.is_dir():
+        raise CropcapError(f"{data}: no such folder.")
+    if data_folder and settings.data.source == "scenes":
+        raise CropcapError(f"data.source=scenes would leave {data} unread. Give one or the other.")
+    if not data_folder and settings.data.source == "real":
+        raise CropcapError(f"The {profile} profile reads real photos. Name their folder with --data.")
     return Run(settings, folder, data_folder, tuple(overrides), retrain, notebook)
 
 
-def _mismatch(path: Path, recipe: dict[str, str]) -> str | None:
-    if not path.exists():
+def _mismatch(header: dict[str, Any] | None, settings: dict[str, Any], recipe: dict[str, str]) -> str:
+    if header is None:
         return "no checkpoint yet"
-    stored = read_header(path)["recipe"]
-    changed = [part for part in recipe if stored.get(part) != recipe[part]]
-    return f"{' and '.join(changed)} changed" if changed else None
-
-
-def _described(value: Any) -> Any:
-    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+    if "seed" not in header["settings"]:
+        return "an earlier release trained it"
+    changes = differences(header["settings"], settings)
+    return "; ".join(
+        changes + [f"{part} changed" for part in recipe if header["recipe"][part] != recipe[part]]
+    )

@@ -11,18 +11,6 @@ CROP_METHODS = {
     "vfn": ("vfn_on_map",),
     "a2rl": ("vfn_on_map", "a2rl"),
 }
-STUDIES = {  # each with its usual number of seeds
-    "vfn": 3,
-    "a2rl": 3,
-    "ablations": 3,
-    "folds": 1,
-    "croppers": 3,
-    "attention": 1,
-    "captioner": 1,
-    "fbn": 3,
-    "feedback": 3,
-    "teaching": 1,
-}
 
 
 def within(default: float, low: float, high: float = float("inf")) -> Any:

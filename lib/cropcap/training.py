@@ -135,6 +135,12 @@ def _means(recent: dict[str, list[Tensor]]) -> dict[str, float]:
     return {name: sum(point[name] for point in each) / len(each) for name in recent}
 
 
+def check_shape(values: Tensor, shape: torch.Size, rule: str) -> None:
+    """For what a user's function returns, where broadcasting would hide a mistake."""
+    if (found := getattr(values, "shape", ())) != shape:
+        raise CropcapError(f"{rule}: here {list(shape)}, not {list(found)}.")
+
+
 def learning_rate(schedule: Schedule, step: int) -> float:
     if not schedule.cosine:
         return schedule.lr

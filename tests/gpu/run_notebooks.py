@@ -12,8 +12,8 @@ from watching import watched_steps
 
 from cropcap.core.devices import pick_device
 from cropcap.data.demo import sample_photos
-from cropcap.product.chain import all_notebooks
 from cropcap.product.cli import main
+from cropcap.product.notebook_copies import all_notebooks
 from cropcap.settings import CROP_METHODS
 
 plt.switch_backend("agg")

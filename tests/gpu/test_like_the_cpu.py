@@ -50,7 +50,7 @@ def compare_an_actor_critic_update(pixels):
         returns = n_step_returns(rewards.detach(), batch.new_zeros(4), 0.99)
         return rollout.boxes, actor_critic_loss(rollout, returns, 0.05, 0.5)["loss"]
 
-    assert_like_the_cpu(compute, [Agent(reader, 16), Scorer(reader)])
+    assert_like_the_cpu(compute, [Agent(reader, SMOKE.agent), Scorer(reader)])
 
 
 def compare_decoding_rewards_and_a_self_critical_update(architecture):

@@ -31,9 +31,12 @@ from cropcap.data.features import feature_maps
 from cropcap.data.scenes import COLOURS, GROUNDS
 from cropcap.experiments.captioning.evaluation import reference_words
 from cropcap.experiments.captioning.stages import caption_maps, trained_captioner
-from cropcap.experiments.cropping import findings, stages
-from cropcap.experiments.cropping.evaluation import score_crops, trivial_crops
-from cropcap.experiments.cropping.forecast_stages import trained_forecast_agent, trained_forecaster
+from cropcap.experiments.comparisons import measure
+from cropcap.experiments.cropping import stages
+from cropcap.experiments.cropping.agent_arms import FORECAST_AGENT
+from cropcap.experiments.cropping.evaluation import score_crops
+from cropcap.experiments.cropping.forecast_stages import trained_forecaster
+from cropcap.experiments.cropping.search_arms import RANKINGS
 from cropcap.experiments.feedback import fbn_scores
 from cropcap.experiments.measures import Measure
 from cropcap.experiments.sources import captioned_photos, cropped_photos
@@ -89,7 +92,7 @@ class Trainers(unittest.TestCase):
         self.assertTrue(ours.beats(baseline))
 
     def test_the_vfn_ranks_photos_above_their_crops(self):
-        table = findings.ranking_table(self.workbook)
+        table = measure(self.workbook, RANKINGS)["ranking"]
         for baseline in ("Chance", "Untrained"):
             self.assert_beats(table["VFN"]["Pair accuracy"], table[baseline]["Pair accuracy"])
 
@@ -103,9 +106,9 @@ class Trainers(unittest.TestCase):
         self.assert_beats(*(Measure(rank_correlation(s, teacher)) for s in (student, student.roll(1, 0))))
 
     def test_the_agent_beats_the_centred_box(self):
-        agent, test = trained_forecast_agent(self.workbook).model, cropped_photos(self.workbook).test
+        agent, test = FORECAST_AGENT.trained(self.workbook).model, cropped_photos(self.workbook).test
         boxes = play(agent, photos_of(test), PROFILE.forecast_agent).boxes
-        self.assert_beats(score_crops(boxes, test)["IoU"], trivial_crops(test)["Centred box"]["IoU"])
+        self.assert_beats(score_crops(boxes, test)["IoU"](test)["Centred box"]["IoU"])
 
     def test_the_forecaster_beats_the_centred_box(self):
         method, test = (
@@ -116,7 +119,7 @@ class Trainers(unittest.TestCase):
         aspects = aspects_of(test).to(maps.device)
         with torch.no_grad():
             boxes = method.consider(maps, aspects).crops(aspects)[:, 0].cpu()
-        self.assert_beats(score_crops(boxes, test)["IoU"], trivial_crops(test)["Centred box"]["IoU"])
+        self.assert_beats(score_crops(boxes, test)["IoU"](test)["Centred box"]["IoU"])
 
     def test_the_captioner_names_the_colour_and_the_ground(self):
         test = captioned_photos(self.workbook).test

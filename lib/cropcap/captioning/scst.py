@@ -15,7 +15,7 @@ from cropcap.captioning.vocabulary import Captions, Vocabulary
 from cropcap.core.devices import pick_device, sent_to
 from cropcap.data.cache import Rows
 from cropcap.settings import ScstSettings
-from cropcap.training import Curve, Job, Logs, Step, fit
+from cropcap.training import Curve, Job, Logs, Step, check_shape, fit
 
 Reward = Callable[[Tensor, Captions], Tensor]  # lesson indices [B], captions -> a reward per place [B, P]
 
@@ -116,6 +116,9 @@ def train_scst(
         sample, _ = decode(model, repeated, sample=True, prefix=(guide[rows], guided))
         with torch.no_grad():
             sample_reward = reward(index[rows], sample)
+            check_shape(
+                sample_reward, sample.labels.shape, "A reward returns [B, P], a number for each phrase"
+            )
             if settings.samples == 1:
                 baseline = reward(index, decode(model, memory, prefix=(guide, guided))[0])
             else:

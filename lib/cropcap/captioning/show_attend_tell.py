@@ -20,6 +20,7 @@ class ShowAttendTell(nn.Module):
         super().__init__()
         width, dropout = settings.width, settings.dropout
         self.vocabulary, self.max_phrases, self.max_words = vocabulary, 1, 3 * settings.max_phrases
+        self.settings = settings
         self.word_vectors = nn.Embedding(len(vocabulary), width, padding_idx=PAD)
         self.dropout = nn.Dropout(dropout)
         self.attention = Attention(channels, width, width, dropout)

@@ -1,13 +1,14 @@
 """The checkpoint format: one safetensors file with a versioned JSON header. See docs/runs.md."""
 
+import hashlib
 import json
-import shutil
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from cropcap.core.devices import pick_device
@@ -19,20 +20,20 @@ FORMAT_VERSION = 1
 
 
 def save_checkpoint(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
-    metadata = {"cropcap": json.dumps({"format": FORMAT_VERSION} | header)}
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    header = {"format": FORMAT_VERSION} | header | {"checksum": fingerprint(tensors)}
     with atomic(path) as scratch:
-        scratch.write_bytes(save({name: t.cpu().contiguous() for name, t in tensors.items()}, metadata))
+        scratch.write_bytes(save(tensors, {"cropcap": json.dumps(header)}))
 
 
 def read_header(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["cropcap"])
+        is_newer = header["format"] > FORMAT_VERSION
     except (SafetensorError, KeyError, ValueError) as error:
-        raise CropcapError(
-            f"{path} is damaged or is not a cropcap checkpoint ({error}). Move it away to train anew."
-        ) from error
-    if header["format"] > FORMAT_VERSION:
+        raise _damaged(path, str(error)) from error
+    if is_newer:
         raise CropcapError(
             f"{path} has format {header['format']}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade cropcap."
@@ -42,7 +43,20 @@ def read_header(path: Path) -> dict[str, Any]:
 
 def load_checkpoint(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     header = read_header(path)
-    return load_file(path), header
+    tensors = load(path.read_bytes())  # not mapped, or Windows would refuse to replace the file
+    # Without a checksum, `weights` is one, unless the tensors were rounded for the package afterwards.
+    rounded = any(tensor.dtype == torch.float16 for tensor in tensors.values())
+    expected = header.get("checksum", None if rounded else header.get("weights"))
+    if expected and expected != fingerprint(tensors):
+        raise _damaged(path, "its weights are not the ones that were saved")
+    return tensors, header
+
+
+def _damaged(path: Path, cause: str) -> CropcapError:
+    return CropcapError(
+        f"{path} is damaged or is not a cropcap checkpoint ({cause}). "
+        "Restore it, or move it away to train anew."
+    )
 
 
 def learned_state(model: nn.Module) -> dict[str, Tensor]:
@@ -66,10 +80,11 @@ def checkpoint_path(run: Path, stage: str) -> Path:
 
 def store_stage(run: Path, stage: str, model: nn.Module, header: dict[str, Any]) -> None:
     path, tensors = checkpoint_path(run, stage), learned_state(model)
-    if path.exists():  # hours of training should not be lost to a changed setting
-        kept = path.parent / "superseded" / f"{path.stem}.{read_header(path)['weights']}{path.suffix}"
+    if path.exists():  # hours of training should not be lost to a changed setting, and it may be damaged
+        content = path.read_bytes()
+        kept = path.parent / "superseded" / f"{stage}.{hashlib.sha256(content).hexdigest()[:16]}{path.suffix}"
         with atomic(kept) as scratch:
-            shutil.copyfile(path, scratch)
+            scratch.write_bytes(content)
     save_checkpoint(path, tensors, {"stage": stage, "recipe": {}, "weights": fingerprint(tensors)} | header)
 
 

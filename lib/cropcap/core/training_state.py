@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from cropcap.core.checkpoints import learned_state, load_checkpoint, load_learned_state, save_checkpoint
+from cropcap.core.errors import CropcapError
 from cropcap.core.processes import from_each, on_main, process_count, process_index
 
 Curve = list[dict[str, float]]  # mean logs over each stretch of steps
@@ -50,7 +52,7 @@ class TrainingState:
 
     def resume(self, path: Path) -> None:
         """With another number of processes, what they carried starts afresh and the rest goes on."""
-        if not (saved := on_main(lambda: load_checkpoint(path) if path.exists() else None)):
+        if not (saved := on_main(lambda: _saved(path))):
             return
         tensors, header = saved
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
@@ -66,3 +68,11 @@ class TrainingState:
 
 def _carried_by(process: int) -> str:
     return f"process {process} of {process_count()}"
+
+
+def _saved(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+    try:
+        return load_checkpoint(path) if path.exists() else None
+    except CropcapError:
+        print(f"{path.name} is damaged, so this stage starts again.", flush=True)
+        return None

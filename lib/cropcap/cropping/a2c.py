@@ -13,7 +13,7 @@ from cropcap.cropping.episodes import Rewards, Rollout, State, first_state, judg
 from cropcap.cropping.scorer import Score
 from cropcap.data.photos import Photo
 from cropcap.settings import AgentSettings
-from cropcap.training import Curve, Job, Logs, Step, fit
+from cropcap.training import Curve, Job, Logs, Step, check_shape, fit
 
 
 def n_step_returns(rewards: Tensor, last_value: Tensor, gamma: float) -> Tensor:
@@ -92,7 +92,10 @@ def train_agent(
         with torch.no_grad():
             # Actions do not depend on rewards, so all the windows are scored in one call.
             scores = score(batch, rollout.windows / GRID)
+            check_shape(scores, rollout.windows.shape[:2], "A scorer returns [B, K], a score for each box")
             rewards = rewards_for(rollout, scores, aspects[episodes.photo], settings.reward)
+            check_shape(rewards, rollout.actions.shape, "A reward returns [B, T], a number for each step")
+            rewards = rewards * rollout.active
             last_value = agent(seen, state.windows, state.memory)[1] * ~state.ended
         if not settings.critic:
             rollout, last_value = replace(rollout, values=0 * rollout.values), 0 * last_value

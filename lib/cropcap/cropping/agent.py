@@ -3,16 +3,21 @@
 import torch
 from torch import Tensor, nn
 
-from cropcap.cropping.environment import ACTIONS, GRID, whole_windows
+from cropcap.cropping.environment import ACTIONS, GRID, Actions, moves_of, whole_windows
 from cropcap.cropping.readers import Reader
+from cropcap.settings import AgentSettings
 
 VALUE_SCALE = 10  # returns reach tens; an unscaled critic would saturate the LSTM to get there
 
 
 class Agent(nn.Module):
-    def __init__(self, reader: Reader, width: int, recurrent: bool = True) -> None:
+    moves: Tensor
+
+    def __init__(self, reader: Reader, settings: AgentSettings, actions: Actions = ACTIONS) -> None:
         super().__init__()
-        self.reader, self.width, self.recurrent = reader, width, recurrent
+        self.reader, self.recurrent, self.action_names = reader, settings.recurrent, tuple(actions)
+        self.width = width = settings.width
+        self.register_buffer("moves", moves_of(actions), persistent=False)
         self.trunk = nn.Sequential(
             nn.LayerNorm(2 * reader.width),
             nn.Linear(2 * reader.width, width),
@@ -27,7 +32,7 @@ class Agent(nn.Module):
             if isinstance(layer, nn.Linear):  # the default scale fades the signal over three layers
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         self.lstm = nn.LSTMCell(width, width)
-        self.actor = nn.Linear(width, len(ACTIONS))
+        self.actor = nn.Linear(width, len(actions))
         self.critic = nn.Linear(width, 1)
         nn.init.zeros_(self.critic.weight)
         nn.init.zeros_(self.critic.bias)
@@ -40,7 +45,7 @@ class Agent(nn.Module):
     def forward(
         self, seen: tuple[Tensor, Tensor], windows: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """windows [B, 4], memory [B, 2, width] -> log-probabilities [B, 14], values [B], the next memory."""
+        """windows [B, 4], memory [B, 2, width] -> log-probabilities [B, A], values [B], the next memory."""
         prepared, whole = seen
         local = self.reader(prepared, windows[:, None] / GRID)[:, 0]
         if not self.recurrent:  # the same layers with nothing remembered

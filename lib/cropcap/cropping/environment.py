@@ -3,13 +3,16 @@
 A window is (x0, y0, x1, y1) in cells of a 20 x 20 grid over the photo, with y pointing down.
 """
 
-from functools import cache
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
+from cropcap.core.errors import CropcapError
 from cropcap.cropping.boxes import sides
 from cropcap.settings import RewardSettings
+
+Actions = Mapping[str, tuple[int, int, int, int]]  # the cells by which each moves the four edges
 
 GRID = 20
 SMALLEST_SIDE = 4  # cells: reaching it ends the episode
@@ -33,22 +36,30 @@ ACTION_NAMES = tuple(ACTIONS)
 STOP = ACTION_NAMES.index("stop")
 
 
-@cache
-def _moves(device: torch.device) -> Tensor:
-    return torch.tensor(list(ACTIONS.values()), device=device)
-
-
 def whole_windows(count: int, device: torch.device | None = None) -> Tensor:
     return (GRID * (torch.arange(4, device=device) >= 2)).repeat(count, 1)
 
 
-def move(windows: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+def moves_of(actions: Actions) -> Tensor:
+    """[actions, 4]."""
+    if "stop" not in actions or any(actions["stop"]):
+        raise CropcapError('An action set needs "stop": (0, 0, 0, 0).')
+    for name, cells in actions.items():
+        if len(cells) != 4 or not all(isinstance(cell, int) for cell in cells):
+            raise CropcapError(f"{name!r} is {cells}. An action moves x0, y0, x1 and y1 by whole cells.")
+    return torch.tensor(list(actions.values()))
+
+
+def move(windows: Tensor, actions: Tensor, moves: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """windows [B, 4], actions [B] -> the next windows, and whether each episode has ended.
 
     Each edge is clamped on its own, so moving into a border shrinks the window.
     """
-    moved = (windows + _moves(windows.device)[actions]).clamp(0, GRID)
-    return moved, (actions == STOP) | (sides(moved).amin(-1) <= SMALLEST_SIDE)
+    chosen = (moves_of(ACTIONS).to(windows.device) if moves is None else moves)[actions]
+    moved = (windows + chosen).clamp(0, GRID)
+    shortest = sides(moved).amin(-1)
+    moved = moved.where(shortest[:, None] > 0, windows)  # a larger move than the paper's could leave nothing
+    return moved, (chosen == 0).all(-1) | (shortest <= SMALLEST_SIDE)
 
 
 def badly_shaped(boxes: Tensor, photo_aspect: Tensor, settings: RewardSettings) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cropcap.core.devices import batch_size, can_stop_early, repeatable
 from cropcap.cropping.agent import Agent
-from cropcap.cropping.environment import GRID, STOP, badly_shaped, move, reward, whole_windows
+from cropcap.cropping.environment import GRID, badly_shaped, move, reward, whole_windows
 from cropcap.cropping.scorer import Score, score_views
 from cropcap.data.photos import Photo
 from cropcap.settings import AgentSettings, RewardSettings
@@ -30,7 +30,7 @@ class Rollout:
 
     windows: Tensor  # [B, T + 1, 4]
     actions: Tensor  # [B, T]
-    log_probs: Tensor  # [B, T, 14]
+    log_probs: Tensor  # [B, T, actions]
     values: Tensor  # [B, T]
     t: Tensor  # [B, T]
     active: Tensor  # [B, T]
@@ -65,11 +65,11 @@ def roll_out(
     agent: Agent, seen: tuple[Tensor, Tensor], state: State, steps: int, max_steps: int, policy: Policy
 ) -> tuple[Rollout, State]:
     """Advance every episode by `steps`. The result may be shorter if they all end sooner."""
-    start, history = state.windows, []
+    start, stop, history = state.windows, agent.action_names.index("stop"), []
     for _ in range(steps):
         log_probs, values, memory = agent(seen, state.windows, state.memory)
-        actions = torch.where(state.ended, STOP, _choose(log_probs.detach(), policy))
-        windows, ended = move(state.windows, actions)
+        actions = torch.where(state.ended, stop, _choose(log_probs.detach(), policy))
+        windows, ended = move(state.windows, actions, agent.moves)
         history.append((windows, actions, log_probs, values, state.t, ~state.ended))
         t = state.t + ~state.ended
         state = State(windows, memory, t, ended | (t >= max_steps))
@@ -130,4 +130,5 @@ def judge(
 ) -> tuple[Tensor, Tensor]:
     """The scores [N, T + 1] and rewards [N, T] of episodes from `play`."""
     scores = score_views(score, agent.reader.views(photos), rollout.windows / GRID, 256)
-    return scores, rewards(rollout, scores, torch.tensor([photo.aspect for photo in photos]), settings)
+    aspects = torch.tensor([photo.aspect for photo in photos])
+    return scores, rewards(rollout, scores, aspects, settings) * rollout.active

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from cropcap.core.devices import full_precision
 from cropcap.cropping.boxes import mirrored, placed
 from cropcap.settings import ForecastSettings
 
@@ -113,6 +114,11 @@ class Forecaster(nn.Module):
             torch.stack(interest).mean(0), self.settings.headroom
         )
         return Forecast(torch.cat(guesses, 1), torch.cat(weights, 1) / len(parts), interest_map)
+
+    def score(self, rows: Tensor, boxes: Tensor) -> Tensor:
+        """Packed forecasts [B, ...], boxes [B, K, 4] -> [B, K]."""
+        with full_precision(rows.device):
+            return self.unpack(rows).score(boxes)
 
     def unpack(self, rows: Tensor) -> Forecast:
         count = 2 * self.settings.heads * self.settings.guesses

@@ -42,10 +42,6 @@ class ForecastReader(Reader):
     def views(self, photos: Sequence[Photo]) -> Rows:
         return forecasts(self._forecaster[0], photos)
 
-    def score(self, views: Tensor, boxes: Tensor) -> Tensor:
-        with full_precision(views.device):
-            return self.unpack(views).score(boxes)
-
     def forward(self, views: Tensor, boxes: Tensor) -> Tensor:
         forecast, device = self.unpack(views), boxes.device
         with full_precision(device):

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from cropcap.core.devices import full_precision, mixed_precision, pick_device
-from cropcap.cropping.readers import PIXEL_WINDOWS, PixelReader, Reader
+from cropcap.cropping.readers import PIXEL_WINDOWS, MapReader, PixelReader, Reader
 from cropcap.data.cache import Rows
 from cropcap.data.photos import Photo
+from cropcap.settings import DistilSettings
 
 Score = Callable[[Tensor, Tensor], Tensor]  # views [B, ...] and boxes [B, K, 4] -> scores [B, K]
 
@@ -32,6 +33,11 @@ class Scorer(nn.Module):
     def forward(self, views: Tensor, boxes: Tensor) -> Tensor:
         """views [B, ...] from `reader.views`, boxes [B, K, 4] -> scores [B, K]."""
         return self.head(self.reader(self.reader.prepare(views), boxes))
+
+
+def map_scorer(settings: DistilSettings, channels: int) -> Scorer:
+    """The VFN's student, which reads the shared map."""
+    return Scorer(MapReader(settings.backbone, channels, settings.width), hidden_layers=1)
 
 
 @torch.no_grad()

@@ -28,7 +28,7 @@ def compute_maps(pixels: Tensor, spec: BackboneSpec, grid: int | None = None) ->
 
 
 def feature_maps(photos: Sequence[Photo], spec: BackboneSpec, grid: int | None = None) -> Rows:
-    recipe = [spec, grid, code_fingerprint(compute_maps)]
+    recipe = [spec, grid, code_fingerprint(compute_maps, load_pixels)]
     return cached_rows(
         "feature maps",
         recipe,

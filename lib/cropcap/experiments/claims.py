@@ -1,105 +1,105 @@
-"""A paper's claim, the evidence measured for it, and the verdict that follows."""
+"""A claim about two rows of a table, and the verdict that their difference gives it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
-from cropcap.experiments.measures import Estimate, Measure
+from cropcap.data.tables import CAPTIONS, CROPS
+from cropcap.experiments.measures import Estimate, Table
+from cropcap.experiments.sources import own_labels
+from cropcap.runs import Run
+
+Json = dict[str, Any]
+
+FEWEST_SEEDS = 3
 
 
 class Verdict(StrEnum):
     REPRODUCED = "reproduced"
-    DIRECTION_ONLY = "direction only"
-    NOT_REPRODUCED = "not reproduced"
-    UNTESTED = "untested at this scale"
-
-
-Named = tuple[str, Measure]
+    CONTRADICTED = "contradicted"
+    INCONCLUSIVE = "inconclusive"
+    UNTESTED = "untested"
 
 
 @dataclass(frozen=True)
 class Claim:
+    """The `method` beats what it stands `against`, or with a `margin`, trails it by less than that."""
+
     id: str
-    claim: str
+    text: str
+    table: str
     metric: str
-    measured: Estimate
-    baseline: tuple[str, Estimate]  # the trivial one
-    against: str  # what the method has to beat or reach
-    difference: Estimate  # the method, less that
-    paper: str
-    scope: str
-    outcome: Verdict  # what the figures say on this run's data
-    verdict: Verdict  # what they say about the paper
+    method: str  # a row of the table
+    against: str | float  # another row, or the paper's figure
+    baseline: str  # the trivial row
+    kind: Literal["central", "paper", "check"] = "paper"  # what a paper rests on, the rest of it, or our own
+    paper: str = "no figure"
+    scope: str = ""
+    margin: float = 0.0  # fixed beforehand, so that a wider interval never makes a claim easier to pass
+    lower_is_better: bool = False
+    captions: str = ""  # the data set that the paper's figure belongs to, where runs differ in that
+    untestable: str = ""  # why no run of ours can speak for it
 
-    def untested(self) -> "Claim":
-        """For data that cannot speak for the paper, whatever the figures."""
-        return replace(self, verdict=Verdict.UNTESTED)
-
-    def as_json(self) -> dict[str, Any]:
-        name, baseline = self.baseline
-        return asdict(self) | {
-            "measured": self.measured.value,
-            "interval": [self.measured.low, self.measured.high],
-            "n": self.measured.n,
-            "baseline": {"name": name} | asdict(baseline),
-        }
+    def is_measured(self, tables: dict[str, Table]) -> bool:
+        rows = [self.method, self.baseline] + [self.against] * isinstance(self.against, str)
+        return all(self.metric in tables.get(self.table, {}).get(str(row), {}) for row in rows)
 
 
-def comparison(
-    id: str,
-    claim: str,
-    *,
-    metric: str,
-    method: Measure,
-    rival: Named,
-    baseline: Named,
-    paper: str,
-    scope: str,
-    lower_is_better: bool = False,
-    allowance: float = 0.0,
-) -> Claim:
-    """The method beats the rival, or trails it by less than `allowance`.
-
-    Reproduced if the paired interval says so. Direction only if just the mean does.
-    """
-    difference = method.minus(rival[1])
-    lead = rival[1].minus(method) if lower_is_better else difference
-    outcome = _verdict(reproduced=lead.low > -allowance, direction=lead.value > -allowance)
-    trivial = (baseline[0], baseline[1].estimate)
-    return Claim(
-        id, claim, metric, method.estimate, trivial, rival[0], difference, paper, scope, outcome, outcome
-    )
+def verdict_of(lead: Estimate, margin: float = 0.0) -> Verdict:
+    """`lead` is by how much the method is better."""
+    if lead.low > -margin:
+        return Verdict.REPRODUCED
+    return Verdict.CONTRADICTED if lead.high < -margin else Verdict.INCONCLUSIVE
 
 
-def level(
-    id: str,
-    claim: str,
-    *,
-    metric: str,
-    method: Measure,
-    target: float,
-    baseline: Named,
-    paper: str,
-    scope: str,
-) -> Claim:
-    """The method reaches the paper's figure.
+def judge(claim: Claim, tables: dict[str, Table], run: Run) -> Json:
+    """The claim with its figures and verdict, as `claims.json` holds it."""
+    column = {name: row[claim.metric] for name, row in tables[claim.table].items() if claim.metric in row}
+    method = column[claim.method]
+    difference = (
+        method - (column[claim.against] if isinstance(claim.against, str) else claim.against)
+    ).estimate
+    lead = difference
+    if claim.lower_is_better:
+        lead = Estimate(-difference.value, -difference.high, -difference.low, difference.n)
+    measured, outcome = method.estimate, verdict_of(lead, claim.margin)
+    why_untested = _why_untested(claim, run, len(method.per_seed))
+    return {
+        "id": claim.id,
+        "claim": claim.text,
+        "kind": claim.kind,
+        "metric": claim.metric,
+        "measured": measured.value,
+        "interval": [measured.low, measured.high],
+        "n": measured.n,
+        "seeds": len(method.per_seed),
+        "baseline": {"name": claim.baseline} | asdict(column[claim.baseline].estimate),
+        "against": f"'{claim.against}'" if isinstance(claim.against, str) else "the paper's figure",
+        "difference": asdict(difference),
+        "threshold": claim.margin
+        if claim.lower_is_better
+        else 0 - claim.margin,  # for the difference to pass
+        "lower_is_better": claim.lower_is_better,
+        "paper": claim.paper,
+        "scope": claim.scope,
+        "outcome": outcome,  # what the interval says, whatever it can speak for
+        "verdict": Verdict.UNTESTED if why_untested else outcome,
+        "why": why_untested or (_why_inconclusive(difference) if outcome is Verdict.INCONCLUSIVE else ""),
+    }
 
-    Reproduced if it is no worse than the trivial baseline and its interval reaches the figure. Direction only
-    if it falls short, but clearly beats that baseline.
-    """
-    measured = method.estimate
-    difference = Estimate(measured.value - target, measured.low - target, measured.high - target, measured.n)
-    outcome = _verdict(
-        reproduced=difference.high >= 0 and method.value >= baseline[1].value,
-        direction=method.beats(baseline[1]),
-    )
-    trivial = (baseline[0], baseline[1].estimate)
-    return Claim(
-        id, claim, metric, measured, trivial, "the paper's figure", difference, paper, scope, outcome, outcome
-    )
+
+def _why_untested(claim: Claim, run: Run, seeds: int) -> str:
+    if claim.untestable:
+        return claim.untestable
+    if run.data is None:
+        return "drawn scenes are no evidence about a paper"
+    if own_labels(run, CAPTIONS) or own_labels(run, CROPS):
+        return "labels of one's own are no evidence about a paper"
+    if claim.captions not in ("", run.profile.data.captions):
+        return "the paper's figure is for another data set"
+    return f"a verdict takes {FEWEST_SEEDS} seeds or more" if seeds < FEWEST_SEEDS else ""
 
 
-def _verdict(reproduced: bool, direction: bool) -> Verdict:
-    return (
-        Verdict.REPRODUCED if reproduced else Verdict.DIRECTION_ONLY if direction else Verdict.NOT_REPRODUCED
-    )
+def _why_inconclusive(difference: Estimate) -> str:
+    reach = (difference.high - difference.low) / 2
+    return f"a lead of {reach:.2g} would have shown" if reach else "an exact tie"

@@ -7,7 +7,7 @@ from cropcap.data.features import feature_maps
 from cropcap.data.layouts import READERS, write_stand_in
 from cropcap.data.manifests import compare
 from cropcap.data.tables import CAPTIONS, CROPS
-from cropcap.experiments.sources import data_folder, own_table
+from cropcap.experiments.sources import own_labels
 from cropcap.runs import Run
 
 SKIPS_SHOWN = 5
@@ -16,9 +16,9 @@ SKIPS_SHOWN = 5
 def open_dataset(run: Run, name: str) -> Dataset[Any]:
     """The real data set if this run learns from it. Otherwise a stand-in, read the same way."""
     settings = run.profile.data
-    replaced = name != "unsplash" and own_table(run, CROPS if name == "fcdb" else CAPTIONS)
-    if settings.source == "real" and name in ("fcdb", "unsplash", settings.captions) and not replaced:
-        dataset = READERS[name](data_folder(run) / (settings.finished if name == "unsplash" else name))
+    replaced = name != "unsplash" and own_labels(run, CROPS if name == "fcdb" else CAPTIONS)
+    if run.data and name in ("fcdb", "unsplash", settings.captions) and not replaced:
+        dataset = READERS[name](run.data / (settings.finished if name == "unsplash" else name))
         print(dataset, *dataset.skipped[:SKIPS_SHOWN], compare(name, dataset), sep="\n")
         return dataset
     print("This run does not learn from this data set, so drawn scenes stand in for it, in the same layout.")

@@ -1,86 +1,79 @@
 """What each notebook measured, kept in the run folder for notebook 07 to gather."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from cropcap.core.checkpoints import read_header
-from cropcap.core.errors import CropcapError
-from cropcap.core.files import reading, write_json
-from cropcap.core.fingerprints import fingerprint
-from cropcap.data.tables import CAPTIONS, CROPS
-from cropcap.experiments.claims import Claim
-from cropcap.experiments.measures import Measure, Table
-from cropcap.experiments.sources import own_table
+from cropcap.core.fingerprints import code_fingerprint, fingerprint
+from cropcap.core.locations import SHIPPED_RUN
+from cropcap.core.overrides import as_stored, differences
+from cropcap.experiments.claims import Json, judge
+from cropcap.experiments.comparisons import measure
+from cropcap.experiments.sources import SOURCES
+from cropcap.experiments.stored_figures import read_figures, study_path, tables_as_json, write_figures
+from cropcap.experiments.studies import NOTEBOOKS, STUDIES
 from cropcap.runs import Run
 
-FORMAT_VERSION = 1
-MEASURING_NOTEBOOKS = ("01", "02", "04", "05", "06")
 
-Json = dict[str, Any]
-
-
-def record(run: Run, notebook: str, claims: Sequence[Claim], tables: dict[str, Table]) -> list[Json]:
-    """Save one notebook's claims and tables, and return the claims as `claims.json` will have them."""
-    results: Json = {
-        "format": FORMAT_VERSION,
-        "checkpoints": run.used,
-        "settings": {
-            section: fingerprint(getattr(run.profile, section)) for section in sorted(run.sections_used)
-        },
-        "claims": claims_as_json(run, claims),
-        "tables": {title: table_as_json(table) for title, table in tables.items()},
+def record(run: Run, notebook: str) -> list[Json]:
+    """Save a notebook's tables with all that they rest on, and return its claims."""
+    study = NOTEBOOKS[notebook]
+    tables = measure(run, study.arms)
+    results = {
+        "overrides": run.overrides,
+        "settings": as_stored(_sections(run, sorted(run.used.sections))),
+        "data": {source: fingerprint(SOURCES[source](run)) for source in sorted(run.used.sources)},
+        "code": code_fingerprint(study.arms),
+        "checkpoints": run.used.weights,
+        "claims": [judge(claim, tables, run) for claim in study.claims if claim.is_measured(tables)],
+        "tables": tables_as_json({f"{study.title}: {title}": table for title, table in tables.items()}),
     }
-    write_json(_path(run, notebook), results)
-    return results["claims"]
-
-
-def claims_as_json(run: Run, claims: Sequence[Claim]) -> list[Json]:
-    """Drawn scenes, or labels of one's own, show that a method learns and nothing about a paper."""
-    unlike = run.profile.data.source == "scenes" or own_table(run, CAPTIONS) or own_table(run, CROPS)
-    return [(claim.untested() if unlike else claim).as_json() for claim in claims]
-
-
-def table_as_json(table: Table) -> Json:
-    def cell(measure: Measure) -> Json:
-        return asdict(measure.estimate) | ({"per_seed": measure.per_seed} if measure.per_seed else {})
-
-    return {method: {metric: cell(m) for metric, m in row.items()} for method, row in table.items()}
+    return _citing_studies(write_figures(_path(run, notebook), results)["claims"])
 
 
 def gather(run: Run) -> tuple[list[Json], dict[str, Json]]:
-    """Every notebook's claims and tables. Results from other settings or older weights are refused."""
+    """Every notebook's claims and tables. Those of other settings, data, code or weights are refused."""
     claims: list[Json] = []
     tables: dict[str, Json] = {}
-    for notebook in MEASURING_NOTEBOOKS:
-        path = _path(run, notebook)
-        problem = "it has not run yet"
-        if path.exists():
-            with reading(path, "a notebook's results") as text:
-                results = json.loads(text)
-                problem = _out_of_date(run, results)
-        if problem:
-            raise CropcapError(
-                f"This step needs the results of notebook {notebook} ({problem}). "
-                f"Run that notebook first, or:\n  {run.command(notebook)}"
-            )
+    for notebook in NOTEBOOKS:
+        if not (path := _path(run, notebook)).exists():
+            raise run.needs("the results of", notebook, "it has not run yet", None)
+        results = read_figures(path)
+        if changes := _changes_since(run, notebook, results):
+            raise run.needs("the results of", notebook, "; ".join(changes), results.get("overrides"))
         claims += results["claims"]
-        tables |= results["tables"]
-    return claims, tables
+        mark = " (as an earlier release measured it)" * (results["format"] == 1)
+        tables |= {title + mark: table for title, table in results["tables"].items()}
+    return _citing_studies(claims), tables
 
 
-def _out_of_date(run: Run, results: Json) -> str:
-    if results["format"] > FORMAT_VERSION:
-        return "a newer release wrote them"
-    for section, digest in results["settings"].items():
-        if fingerprint(getattr(run.profile, section)) != digest:
-            return f"they were measured with other {section} settings"
+def _changes_since(run: Run, notebook: str, results: Json) -> list[str]:
+    changes = []
+    if results["format"] > 1:  # format 1 did not record these, and is shown as an earlier release's
+        changes += differences(results["settings"], _sections(run, results["settings"]))
+        read = (fingerprint(SOURCES[source](run)) != digest for source, digest in results["data"].items())
+        changes += ["data changed"] * any(read)
+        changes += ["code changed"] * (code_fingerprint(NOTEBOOKS[notebook].arms) != results["code"])
     for stage, weights in results["checkpoints"].items():
         if not run.checkpoint(stage).exists() or read_header(run.checkpoint(stage))["weights"] != weights:
-            return f"{stage!r} has changed since"
-    return ""
+            changes.append(f"{stage!r} has changed since")
+    return changes
+
+
+def _citing_studies(claims: list[Json]) -> list[Json]:
+    """One run gives no verdict, so each claim carries that of the package's study."""
+    shipped = {name: path for name in STUDIES if (path := study_path(SHIPPED_RUN, name)).exists()}
+    judged = {
+        claim["id"]: claim | {"name": name}
+        for name, path in shipped.items()
+        for claim in read_figures(path)["claims"]
+    }
+    return [claim | {"study": judged.get(claim["id"])} for claim in claims]
+
+
+def _sections(run: Run, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(run.profile, name) for name in names if hasattr(run.profile, name)}
 
 
 def _path(run: Run, notebook: str) -> Path:

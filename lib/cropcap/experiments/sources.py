@@ -1,54 +1,72 @@
 """Which data set each part of a run learns from."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from cropcap.core.errors import CropcapError
 from cropcap.data import demo
 from cropcap.data.coco import read_coco
-from cropcap.data.examples import Captioned, Cropped, Dataset, Example
+from cropcap.data.examples import Captioned, Cropped, Dataset, Example, Item
 from cropcap.data.fcdb import read_fcdb
 from cropcap.data.flickr8k import read_flickr8k
 from cropcap.data.folders import Download, read_photo_folder
-from cropcap.data.tables import CAPTIONS, CROPS, read_caption_table, read_crop_table
+from cropcap.data.tables import CAPTIONS, CROPS, own_table, read_caption_table, read_crop_table
 from cropcap.runs import Run
 
 
 def finished_photos(run: Run) -> Dataset[Example]:
     """Well-composed photos, which the VFN learns to rank above their own crops."""
-    settings = run.profile.data
-    if settings.source == "scenes":
-        return run.once("finished", lambda: demo.finished_scenes(settings.scenes))
-    return run.once("finished", lambda: read_photo_folder(data_folder(run) / settings.finished))
+    return _read(run, "finished", demo.finished_scenes, read_photo_folder, run.profile.data.finished)
 
 
 def cropped_photos(run: Run) -> Dataset[Cropped]:
-    """Photos with a known best crop. Only the improved track trains on the boxes."""
-    settings = run.profile.data
-    if settings.source == "scenes":
-        return run.once("cropped", lambda: demo.cropped_scenes(settings.scenes))
-    if table := own_table(run, CROPS):
-        return run.once("cropped", lambda: read_crop_table(Download(table.parent, ""), table))
-    return run.once("cropped", lambda: read_fcdb(data_folder(run) / "fcdb"))
+    """Photos with a known best crop. The methods as published never see the boxes."""
+    return _read(run, "cropped", demo.cropped_scenes, read_fcdb, "fcdb", CROPS)
 
 
 def captioned_photos(run: Run) -> Dataset[Captioned]:
-    settings = run.profile.data
-    if settings.source == "scenes":
-        return run.once("captioned", lambda: demo.captioned_scenes(settings.scenes))
-    if table := own_table(run, CAPTIONS):
-        return run.once("captioned", lambda: read_caption_table(Download(table.parent, ""), table))
-    read = read_coco if settings.captions == "coco" else read_flickr8k
-    return run.once("captioned", lambda: read(data_folder(run) / settings.captions))
+    name = run.profile.data.captions
+    read = read_coco if name == "coco" else read_flickr8k
+    return _read(run, "captioned", demo.captioned_scenes, read, name, CAPTIONS)
 
 
-def own_table(run: Run, name: str) -> Path | None:
+SOURCES: dict[str, Callable[[Run], Dataset[Any]]] = {
+    "finished": finished_photos,
+    "cropped": cropped_photos,
+    "captioned": captioned_photos,
+}
+_TABLE_READERS: dict[str, Callable[[Download, Path], Dataset[Any]]] = {
+    CROPS: read_crop_table,
+    CAPTIONS: read_caption_table,
+}
+
+
+def own_labels(run: Run, table: str) -> Path | None:
     """A CSV file at the top of the data folder takes the place of the public data set."""
-    return run.data / name if run.data and (run.data / name).is_file() else None
+    return own_table(run.data, table) if run.data and table else None
 
 
-def data_folder(run: Run) -> Path:
-    if run.data is None:
-        raise CropcapError(
-            f"The {run.profile.name} profile reads real photos. Name their folder with --data."
-        )
-    return run.data
+def _read(
+    run: Run,
+    source: str,
+    draw: Callable[[int], Dataset[Item]],
+    read: Callable[[Path], Dataset[Item]],
+    folder: str,
+    table: str = "",
+) -> Dataset[Item]:
+    run = run.first_seed
+    run.used.sources.add(source)
+
+    def make() -> Dataset[Item]:
+        if run.data is None:
+            return draw(run.profile.data.scenes)
+        if path := own_labels(run, table):
+            dataset = _TABLE_READERS[table](Download(run.data, ""), path)
+            print(f"{path.name}, {dataset}", *(f"  skipped {row}" for row in dataset.skipped), sep="\n")
+            return dataset
+        if table and not (run.data / folder).is_dir():
+            raise CropcapError(f"{run.data} has neither {table} nor a folder {folder}. See docs/data.md.")
+        return read(run.data / folder)
+
+    return run.remembered(source, make)

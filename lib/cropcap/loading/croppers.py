@@ -21,7 +21,7 @@ from cropcap.cropping.forecast import Forecaster
 from cropcap.cropping.forecast_reader import ForecastReader
 from cropcap.cropping.methods import Method, Player, by_agent, by_forecast, by_vfn
 from cropcap.cropping.readers import MapReader
-from cropcap.cropping.scorer import Scorer
+from cropcap.cropping.scorer import map_scorer
 from cropcap.data.features import compute_maps
 from cropcap.settings import CROP_METHODS, AgentSettings, BackboneSpec, DistilSettings, ForecastSettings
 
@@ -60,14 +60,14 @@ def _forecast_agent(scorer_path: Path, path: Path) -> Method:
         _settings(path, "forecast_agent", AgentSettings),
     )
     reader = ForecastReader(forecaster, settings.features)
-    agent = _loaded(Agent(reader, settings.width, settings.recurrent), path)
-    return by_agent(Player(agent, reader.score, settings), forecaster.settings.backbone, forecaster)
+    agent = _loaded(Agent(reader, settings), path)
+    return by_agent(Player(agent, forecaster.score, settings), forecaster.settings.backbone, forecaster)
 
 
 def _as_published(scorer_path: Path, agent_path: Path | None = None) -> Method:
     distilled = _settings(scorer_path, "distil", DistilSettings)
     spec, channels = distilled.backbone, _map_shape(distilled.backbone)[1]
-    scorer = _loaded(Scorer(MapReader(spec, channels, distilled.width), hidden_layers=1), scorer_path)
+    scorer = _loaded(map_scorer(distilled, channels), scorer_path)
     if agent_path is None:
         return by_vfn(scorer, spec)
     settings = _settings(agent_path, "agent", AgentSettings)
@@ -76,7 +76,7 @@ def _as_published(scorer_path: Path, agent_path: Path | None = None) -> Method:
             f"{agent_path} observes pixels. To crop with it, train with --set agent.observe=map."
         )
     _check_trained_together(scorer_path, agent_path)
-    agent = Agent(MapReader(spec, channels, settings.features), settings.width, settings.recurrent)
+    agent = Agent(MapReader(spec, channels, settings.features), settings)
     return by_agent(Player(_loaded(agent, agent_path), scorer, settings), spec)
 
 

@@ -4,28 +4,22 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import papermill
-from filelock import FileLock, Timeout
 from nbclient.exceptions import DeadKernelError
 
 from cropcap.core.errors import CropcapError
 from cropcap.core.kernels import KERNEL, own_kernel
 from cropcap.core.launching import together
-from cropcap.core.locations import NOTEBOOK_FOLDERS, default_run_folder, workbook_folder
-from cropcap.core.processes import process_count, process_index
-from cropcap.profiles import get_profile
+from cropcap.core.processes import process_count
+from cropcap.product.notebook_copies import all_notebooks, is_unedited_output, stamped
 from cropcap.runs import open_run
 
 PRELOAD = "from cropcap.core.preloading import preload; preload('cropcap.widgets.display'); del preload"
-
-
-def all_notebooks() -> list[Path]:
-    return [path for name in NOTEBOOK_FOLDERS for path in sorted((workbook_folder() / name).glob("*.ipynb"))]
 
 
 def select_notebooks(only: Sequence[str] = ()) -> list[Path]:
@@ -52,29 +46,27 @@ def reproduce(
     processes: int = 1,
 ) -> Path:
     """Execute the notebooks into the run folder, and return that folder."""
-    settings, notebooks = get_profile(profile, overrides), select_notebooks(only)
-    if data is not None and not data.is_dir():
-        raise CropcapError(f"{data}: no such folder.")
-    if data is None and settings.data.source == "real":
-        raise CropcapError(f"The {profile} profile reads real photos. Name their folder with --data.")
-    folder = (out or default_run_folder(profile)).resolve()
-    folder.mkdir(parents=True, exist_ok=True)
+    run, notebooks = open_run(profile, data, out, overrides, retrain), select_notebooks(only)
+    folder = run.folder
     several = processes > 1 or process_count() > 1
     parameters: dict[str, object] = {
         "profile": profile,
-        "data": str(data.resolve()) if data else None,
+        "data": str(run.data) if data else None,
         "out": str(folder),
         "overrides": list(overrides),
         "retrain": retrain and not several,
     }
     started = time.monotonic()
-    with nullcontext() if process_index() else _sole_use_of(folder):
+    with run.locked():
         execute = partial(_execute_all, notebooks, folder, parameters, started)
         if several:
-            from cropcap.experiments.notebook_work import work_ahead  # slow to import
+            from cropcap.experiments.studies import train_for_notebooks  # slow to import
 
-            run = open_run(profile, data, folder, overrides, retrain)
-            together(partial(work_ahead, run, [path.stem[:2] for path in notebooks]), processes, then=execute)
+            together(
+                partial(train_for_notebooks, run, [path.stem[:2] for path in notebooks]),
+                processes,
+                then=execute,
+            )
         else:
             execute()
     return folder
@@ -85,19 +77,24 @@ def _execute_all(notebooks: list[Path], folder: Path, parameters: dict[str, obje
         for position, notebook in enumerate(notebooks, start=1):
             name = f"{notebook.parent.name}/{notebook.name}"
             print(f"[{position}/{len(notebooks)}] {name}, at {_clock(started)}", flush=True)
-            _execute(notebook, folder / name, parameters)
+            _execute(notebook, folder, parameters)
     print(f"Done in {_clock(started)}. The executed notebooks are in {folder}")
-    if notebooks[-1] == all_notebooks()[-1]:
+    if any(notebook.name.startswith("07") for notebook in notebooks):
         print(f"Open {folder / 'report.html'} for the results.")
 
 
-def _execute(notebook: Path, executed: Path, parameters: dict[str, object]) -> None:
-    executed.parent.mkdir(exist_ok=True)
+def _execute(notebook: Path, folder: Path, parameters: dict[str, object]) -> None:
+    content, name = stamped(notebook), Path(notebook.parent.name, notebook.name)
+    places = (folder / ("executed/" * depth) / name for depth in count())
+    executed = next(place for place in places if not place.exists() or is_unedited_output(place, content))
+    if executed != folder / name:
+        print(f"    The notebook of that name may hold your edits, so this run goes to {executed}")
+    executed.parent.mkdir(parents=True, exist_ok=True)
     logging.getLogger("papermill").setLevel(logging.ERROR)
     logging.getLogger("papermill.translators").setLevel(logging.ERROR)
     try:
         papermill.execute_notebook(
-            notebook,
+            content,
             executed,
             parameters,
             kernel_name=KERNEL,
@@ -125,18 +122,6 @@ class _Indented:
 
     def flush(self) -> None:
         sys.stdout.flush()
-
-
-@contextmanager
-def _sole_use_of(folder: Path) -> Iterator[None]:
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise CropcapError(
-            f"Another run is writing to {folder}. Wait for it, or choose another --out."
-        ) from error
-    with lock:
-        yield
 
 
 def _clock(started: float) -> str:

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 
-import matplotlib.pyplot as plt
 import torch
 
 from cropcap.captioning.decoding import Captioner, decode
 from cropcap.data.cache import Rows
 from cropcap.data.photos import Photo
-from cropcap.widgets.display import draw_photo, panels
+from cropcap.widgets.display import draw_photo, panels, show_panels
+from cropcap.widgets.saving import Targets
 
 
 @torch.no_grad()
-def show_attention(model: Captioner, photos: Sequence[Photo], maps: Rows, beams: int = 1) -> None:
+def show_attention(
+    model: Captioner, photos: Sequence[Photo], maps: Rows, beams: int = 1, save: Targets = ()
+) -> None:
     """A row for each photo: the photo, then each phrase with the regions that it ignored darkened."""
     memory = model.attention.remember(maps[torch.arange(len(maps))])
     captions, _ = decode(model, memory, beams)
@@ -29,4 +31,4 @@ def show_attention(model: Captioner, photos: Sequence[Photo], maps: Rows, beams:
             shade = torch.zeros(side, side, 4)
             shade[..., 3] = 0.85 * (1 - heat / heat.max())
             panel.imshow(shade, extent=(0, 1, 1, 0), aspect=panel.get_aspect(), interpolation="bilinear")
-    plt.show()
+    show_panels(grid, save)

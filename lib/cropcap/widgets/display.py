@@ -1,27 +1,27 @@
-"""What every notebook shows: source code, tables, verdicts, photos and learning curves."""
+"""What every notebook shows: source code, tables, photos and learning curves. `save` names files for it."""
 
 import html
 import inspect
+import io
 import math
 import re
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
+from IPython.display import Image as Picture
 from IPython.display import Markdown, display
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
 from cropcap.data.photos import Photo, open_rgb
 from cropcap.experiments.measures import Table
-from cropcap.experiments.report import claim_row
-from cropcap.experiments.results import Json
+from cropcap.experiments.plots import DPI, METHOD_COLOUR, TRUTH_COLOUR
 from cropcap.training import Curve
+from cropcap.widgets.saving import Rows, Targets, grid_of, save_as
 
-METHOD_COLOUR, TRUTH_COLOUR = "#e8590c", "#1c7ed6"
-DPI = 80
 INTERVAL = re.compile(r"\((-?[\d.]+) to (-?[\d.]+)\)")
 
 
@@ -30,11 +30,24 @@ def show_source(*functions: Callable[..., Any]) -> None:
     display(Markdown(f"```python\n{source}```"))
 
 
-def show_rows(rows: Sequence[dict[str, Any]]) -> None:
+def show_figure(figure: Figure, save: Targets = ()) -> None:
+    save_as(save, figure=figure)
+    figure.savefig(png := io.BytesIO(), format="png", bbox_inches="tight")
+    display(Picture(png.getvalue()))
+
+
+def show_table(table: Table, save: Targets = ()) -> None:
+    """Each figure with its 95% interval."""
+    heading = f"n = {next(iter(next(iter(table.values())).values())).n} photos"
+    show_rows(
+        [{heading: name} | {m: cell.estimate for m, cell in row.items()} for name, row in table.items()], save
+    )
+
+
+def show_rows(rows: Rows, save: Targets = ()) -> None:
     """A table whose long cells wrap, and whose text stays text."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [[_cell("th", column) for column in columns]]
-    lines += [[_cell("td", row.get(column, "")) for column in columns] for row in rows]
+    save_as(save, rows)
+    lines = [[_cell("td" if i else "th", cell) for cell in line] for i, line in enumerate(grid_of(rows))]
     head, *body = (f"<tr>{''.join(line)}</tr>" for line in lines)
     table = f'<table class="mathjax_ignore"><thead>{head}</thead><tbody>{"".join(body)}</tbody></table>'
     display({"text/html": table}, raw=True)
@@ -46,16 +59,6 @@ def _cell(tag: str, value: Any) -> str:
     return f'<{tag} style="text-align: left">{text}</{tag}>'
 
 
-def show_table(table: Table) -> None:
-    """Each figure with its 95% interval."""
-    photos = next(iter(next(iter(table.values())).values())).n
-    show_rows([{f"n = {photos} photos": method} | row for method, row in table.items()])
-
-
-def show_claims(claims: Sequence[Json]) -> None:
-    show_rows([claim_row(claim) for claim in claims])
-
-
 def thumbnail(photo: Photo, side: int = 320) -> Image.Image:
     image = open_rgb(photo.path, side)
     image.thumbnail((side, side))
@@ -65,12 +68,16 @@ def thumbnail(photo: Photo, side: int = 320) -> Image.Image:
 def panels(count: int, columns: int = 6, height: float = 2.0) -> list[Axes]:
     """A grid of blank axes, the width of a notebook."""
     rows = math.ceil(count / columns)
-    _, axes = plt.subplots(
-        rows, columns, figsize=(11, height * rows), dpi=DPI, squeeze=False, layout="constrained"
-    )
+    axes = Figure((11, height * rows), DPI, layout="constrained").subplots(rows, columns, squeeze=False)
     for panel in axes.flat:
         panel.axis("off")
     return list(axes.flat[:count])
+
+
+def show_panels(grid: Sequence[Axes], save: Targets = ()) -> None:
+    figure = grid[0].figure
+    assert isinstance(figure, Figure)
+    show_figure(figure, save)
 
 
 def draw_photo(panel: Axes, photo: Photo, title: str = "", boxes: Sequence[Any] = (), wrap: int = 30) -> None:
@@ -87,19 +94,26 @@ def draw_photo(panel: Axes, photo: Photo, title: str = "", boxes: Sequence[Any] 
 
 
 def show_photos(
-    photos: Sequence[Photo], titles: Sequence[str] = (), *boxes: Sequence[Any], columns: int = 6
+    photos: Sequence[Photo],
+    titles: Sequence[str] = (),
+    *boxes: Sequence[Any],
+    columns: int = 6,
+    save: Targets = (),
 ) -> None:
     """Each further argument gives one box for each photo."""
     for i, panel in enumerate(panels(len(photos), columns, height=12.5 / columns)):
         draw_photo(
             panel, photos[i], titles[i] if titles else "", [column[i] for column in boxes], 150 // columns
         )
-    plt.show()
+    show_panels([panel], save)
 
 
-def show_curves(curves: dict[str, Curve], *logs: str, validation: str = "validation") -> None:
+def show_curves(
+    curves: dict[str, Curve], *logs: str, validation: str = "validation", save: Targets = ()
+) -> None:
     """A panel for each logged value, with a line for each model. `validation` titles that one."""
-    _, axes = plt.subplots(1, len(logs), figsize=(11, 2.6), dpi=DPI, squeeze=False, layout="constrained")
+    figure = Figure((11, 2.6), DPI, layout="constrained")
+    axes = figure.subplots(1, len(logs), squeeze=False)
     for panel, log in zip(axes[0], logs, strict=True):
         for number, (name, curve) in enumerate(curves.items()):
             points = [(point["step"], point[log]) for point in curve if log in point]
@@ -115,7 +129,7 @@ def show_curves(curves: dict[str, Curve], *logs: str, validation: str = "validat
         panel.set_xlabel("step")
         panel.spines[["top", "right"]].set_visible(False)
     if len(curves) > 1:
-        panel.figure.legend(
+        figure.legend(
             *axes[0, 0].get_legend_handles_labels(), loc="outside right center", fontsize=8, frameon=False
         )
-    plt.show()
+    show_figure(figure, save)

@@ -12,7 +12,8 @@ from PIL import Image, ImageDraw, ImageEnhance
 from cropcap.core.devices import pick_device
 from cropcap.cropping.boxes import placed
 from cropcap.cropping.search import BoxScore
-from cropcap.widgets.display import METHOD_COLOUR, thumbnail
+from cropcap.experiments.plots import METHOD_COLOUR
+from cropcap.widgets.display import thumbnail
 from cropcap.widgets.trajectory import Trajectory
 
 MILLISECONDS_PER_STEP = 500

@@ -18,7 +18,8 @@ from cropcap.cropping.methods import Method, Opinion
 from cropcap.data.examples import Box
 from cropcap.data.features import feature_maps
 from cropcap.data.photos import SUFFIXES, Photo, PhotoError, identify
-from cropcap.widgets.display import TRUTH_COLOUR, thumbnail
+from cropcap.experiments.plots import TRUTH_COLOUR
+from cropcap.widgets.display import thumbnail
 from cropcap.widgets.game import Game
 from cropcap.widgets.pictures import data_address, episode_gif, with_box, with_heat
 from cropcap.widgets.trajectory import Trajectory, trace

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import matplotlib.pyplot as plt
 import torch
 
 from cropcap.cropping.agent import Agent
-from cropcap.cropping.environment import ACTION_NAMES, GRID
+from cropcap.cropping.environment import GRID
 from cropcap.cropping.episodes import Policy, judge, play
 from cropcap.cropping.scorer import Score
 from cropcap.data.photos import Photo
 from cropcap.settings import AgentSettings
-from cropcap.widgets.display import draw_photo, panels
+from cropcap.widgets.display import draw_photo, panels, show_panels
+from cropcap.widgets.saving import Targets
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ def trace(
     boxes = (rollout.windows / GRID).tolist()
 
     def frame(i: int, t: int) -> Frame:
-        probabilities, action = rollout.log_probs[i, t].exp().tolist(), ACTION_NAMES[rollout.actions[i, t]]
+        probabilities, action = (
+            rollout.log_probs[i, t].exp().tolist(),
+            agent.action_names[rollout.actions[i, t]],
+        )
         value = float(rollout.values[i, t])
         return Frame(boxes[i][t], float(scores[i, t]), value, probabilities, action, float(rewards[i, t]))
 
@@ -53,7 +56,7 @@ def trace(
     ]
 
 
-def show_filmstrips(trajectories: Sequence[Trajectory], columns: int = 6) -> None:
+def show_filmstrips(trajectories: Sequence[Trajectory], columns: int = 6, save: Targets = ()) -> None:
     """A row for each episode: evenly spaced steps, then the final crop."""
     grid = panels(len(trajectories) * columns, columns, height=1.85)
     for row, trajectory in enumerate(trajectories):
@@ -67,4 +70,4 @@ def show_filmstrips(trajectories: Sequence[Trajectory], columns: int = 6) -> Non
         draw_photo(last, trajectory.photo, f"the crop\nscore {trajectory.score:.2f}")
         x0, y0, x1, y1 = trajectory.box
         last.set(xlim=(x0, x1), ylim=(y1, y0))
-    plt.show()
+    show_panels(grid, save)

@@ -14,7 +14,8 @@ import jinja2
 from IPython.display import HTML
 
 from cropcap.cropping.environment import ACTION_NAMES
-from cropcap.widgets.display import METHOD_COLOUR, thumbnail
+from cropcap.experiments.plots import METHOD_COLOUR
+from cropcap.widgets.display import thumbnail
 from cropcap.widgets.pictures import MILLISECONDS_PER_STEP, data_address
 from cropcap.widgets.trajectory import Trajectory
 

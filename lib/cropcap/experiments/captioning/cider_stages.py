@@ -1,4 +1,4 @@
-"""The improved captioner: all the training photos, then self-critical training on CIDEr-D."""
+"""The captioner that ships: all the training photos, then self-critical training on CIDEr-D."""
 
 from copy import deepcopy
 
@@ -12,15 +12,13 @@ from cropcap.experiments.sources import captioned_photos
 from cropcap.runs import Run, Trained
 from cropcap.training import Curve, Job
 
-COMMAND = "train"  # these stages belong to a command, not to a notebook
-
 
 def before_scst(run: Run) -> Trained[Captioner]:
     settings, train = run.profile.improved_captioner, captioned_photos(run).train
-    return likelihood_stage(run, "captioner_before_scst", COMMAND, settings, train)
+    return likelihood_stage(run, "captioner_before_scst", None, settings, train)
 
 
-def improved_captioner(run: Run) -> Trained[Captioner]:
+def cider_captioner(run: Run) -> Trained[Captioner]:
     start, settings, data = before_scst(run), run.profile.improved_scst, captioned_photos(run)
     described = run.profile.improved_captioner
 
@@ -36,8 +34,8 @@ def improved_captioner(run: Run) -> Trained[Captioner]:
 
     return run.load_or_train(
         "captioner",
-        notebook=COMMAND,
-        code=improved_captioner,
+        notebook=None,
+        code=cider_captioner,
         settings={
             "improved_scst": settings,
             "captioner": described,

@@ -34,24 +34,27 @@ def training_parts(run: Run) -> tuple[list[Captioned], list[Captioned]]:
     return train[kept:], train[:kept]
 
 
-def trained_captioner(run: Run, flat: bool = False) -> Trained[Captioner]:
-    """The phrase-based captioner, or with `flat` Show-Attend-Tell on the same features and schedule."""
-    stage = "show_attend_tell" if flat else "phrase_captioner"
-    return likelihood_stage(run, stage, "04", run.profile.captioner, training_parts(run)[0], flat)
+def trained_captioner(run: Run) -> Trained[Captioner]:
+    return likelihood_stage(run, "phrase_captioner", "04", run.profile.captioner, training_parts(run)[0])
+
+
+def trained_show_attend_tell(run: Run) -> Trained[Captioner]:
+    """On the same features and schedule."""
+    train = training_parts(run)[0]
+    return likelihood_stage(run, "show_attend_tell", "04", run.profile.captioner, train, ShowAttendTell)
 
 
 def likelihood_stage(
     run: Run,
     stage: str,
-    notebook: str,
+    notebook: str | None,
     settings: CaptionerSettings,
     train: list[Captioned],
-    flat: bool = False,
+    architecture: type[Captioner] = PhraseCaptioner,
 ) -> Trained[Captioner]:
     references, validation = reference_words(train), captioned_photos(run).validation
     validation_maps = feature_maps(photos_of(validation), settings.backbone, settings.grid)
     vocabulary = Vocabulary.count((words for group in references for words in group), settings.min_count)
-    architecture = ShowAttendTell if flat else PhraseCaptioner
 
     def train_model(model: Captioner, job: Job) -> Curve:
         maps = feature_maps(photos_of(train), settings.backbone, settings.grid)
@@ -61,7 +64,7 @@ def likelihood_stage(
     return run.load_or_train(
         stage,
         notebook=notebook,
-        code=likelihood_stage,
+        code=[likelihood_stage, architecture],
         settings={"captioner": settings, "chunker": CHUNKER, "vocabulary": vocabulary.words},
         data=[train, validation],
         build=lambda: architecture(vocabulary, validation_maps.shape[-1], settings),

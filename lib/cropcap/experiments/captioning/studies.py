@@ -1,67 +1,86 @@
-"""What the captioning studies measure for one seed."""
+"""The studies of the captioner itself: their arms, and the claims that they test."""
 
 from dataclasses import replace
+from functools import partial
 
-from cropcap.captioning.decoding import write_captions
-from cropcap.data.examples import photos_of
-from cropcap.data.features import feature_maps
-from cropcap.experiments.captioning import cider_stages
-from cropcap.experiments.captioning.evaluation import count_flaws, score_phrased
-from cropcap.experiments.captioning.findings import TRIVIAL, scope, trivial_captions
-from cropcap.experiments.captioning.stages import (
-    caption_maps,
-    likelihood_stage,
-    trained_captioner,
-    training_parts,
-)
-from cropcap.experiments.claims import Claim, comparison
-from cropcap.experiments.measures import Table
-from cropcap.experiments.sources import captioned_photos
-from cropcap.runs import Run
+from cropcap.captioning.decoding import Captioner
+from cropcap.experiments.captioning import cider_stages, stages
+from cropcap.experiments.captioning.arms import COMMONEST, CaptionerArm, commonest_arm
+from cropcap.experiments.claims import Claim
+from cropcap.experiments.comparisons import Arm, Study
+from cropcap.runs import Run, Trained
 
-STEERED, UNSTEERED = "The label steers attention", "It does not"
+WORDS, PHRASES = "Show-Attend-Tell, beam search", "Phrase captioner, beam search"
+UNSTEERED = "The same, without the label in its attention"
+NEAR = 2.0  # BLEU-4 points
 
 
-def attention_tables(run: Run) -> dict[str, Table]:
-    settings, test = run.profile.captioner, captioned_photos(run).test
-    blind = replace(settings, label_attention=False)
-    models = {
-        STEERED: trained_captioner(run),
-        UNSTEERED: likelihood_stage(run, "without_label_attention", "04", blind, training_parts(run)[0]),
-    }
-    maps, table = caption_maps(run, test), trivial_captions(run)
-    for name, trained in models.items():
-        table[name] = score_phrased(write_captions(trained.model, maps, settings.beams), test)
-    return {"captions": table}
+def without_label_attention(run: Run) -> Trained[Captioner]:
+    settings, train = replace(run.profile.captioner, label_attention=False), stages.training_parts(run)[0]
+    return stages.likelihood_stage(run, "without_label_attention", None, settings, train)
 
 
-def attention_claims(run: Run, tables: dict[str, Table]) -> list[Claim]:
-    cider = {name: row["CIDEr-D"] for name, row in tables["captions"].items()}
-    return [
-        comparison(
+_bleu = partial(Claim, table="captions", metric="BLEU-4", baseline=COMMONEST, scope="test photos")
+LIKELIHOOD = Study(
+    "Captioning by likelihood",
+    {
+        COMMONEST: commonest_arm,
+        "Show-Attend-Tell, greedy": CaptionerArm(stages.trained_show_attend_tell),
+        WORDS: CaptionerArm(stages.trained_show_attend_tell, beam_search=True),
+        "Phrase captioner, greedy": CaptionerArm(stages.trained_captioner),
+        PHRASES: CaptionerArm(stages.trained_captioner, beam_search=True),
+    },
+    [
+        _bleu(
+            "phrase-close-to-flat",
+            f"Writing in phrases costs under {NEAR:.0f} BLEU-4 points against Show-Attend-Tell",
+            method=PHRASES,
+            against=WORDS,
+            margin=NEAR,
+            paper="slightly worse; no figure at hand",
+        ),
+        _bleu(
+            "phrase-bleu",
+            f"The phrase captioner comes within {NEAR:.0f} points of its published BLEU-4 on COCO",
+            method="Phrase captioner, greedy",
+            against=20.1,
+            margin=NEAR,
+            paper="about 20.1 (recalled)",
+            captions="coco",
+        ),
+        _bleu(
             "label-attention",
             "Conditioning attention on the phrase's label improves the captions",
             metric="CIDEr-D",
-            method=cider[STEERED],
-            rival=("attention without the label", cider[UNSTEERED]),
-            baseline=("the commonest caption", cider[TRIVIAL]),
-            paper="no figure at hand",
-            scope=scope(run),
-        )
-    ]
+            method=PHRASES,
+            against=UNSTEERED,
+        ),
+        _bleu(
+            "sat-bleu",
+            f"Our Show-Attend-Tell comes within {NEAR:.0f} points of its published BLEU-4 on Flickr8k",
+            method=WORDS,
+            against=19.5,
+            margin=NEAR,
+            kind="check",
+            paper="19.5, as reproductions quote it",
+            captions="flickr8k",
+        ),
+    ],
+    baseline=PHRASES,
+)
+SHIPPED: dict[str, Arm] = {
+    COMMONEST: commonest_arm,
+    "Likelihood alone": CaptionerArm(cider_stages.before_scst),
+    "After SCST": CaptionerArm(cider_stages.cider_captioner),
+    "After SCST, flaws ruled out (shipped)": CaptionerArm(cider_stages.cider_captioner, proper=True),
+}
 
-
-def captioner_tables(run: Run) -> dict[str, Table]:
-    """Greedy captions."""
-    settings, test = run.profile.improved_captioner, captioned_photos(run).test
-    maps = feature_maps(photos_of(test), settings.backbone, settings.grid)
-    before, after = cider_stages.before_scst(run).model, cider_stages.improved_captioner(run).model
-    written = {
-        "Likelihood alone": write_captions(before, maps),
-        "After SCST": write_captions(after, maps),
-        "After SCST, flaws ruled out (shipped)": write_captions(after, maps, proper=True),
-    }
-    return {
-        "captions": trivial_captions(run) | {name: score_phrased(c, test) for name, c in written.items()},
-        "flaws": {name: count_flaws(captions) for name, captions in written.items()},
-    }
+NOTEBOOKS = {"04": LIKELIHOOD}
+STUDIES = {
+    "attention": replace(
+        LIKELIHOOD,
+        title="Phrases against words, and the label's part in attention",
+        arms={**LIKELIHOOD.arms, UNSTEERED: CaptionerArm(without_label_attention, beam_search=True)},
+    ),
+    "captioner": Study("The shipped captioner", SHIPPED, seeds=1),
+}

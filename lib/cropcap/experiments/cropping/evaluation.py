@@ -1,18 +1,16 @@
-"""Scoring crops against the known best ones, beside the trivial baselines."""
+"""Scoring crops against the known best ones, and describing episodes."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from cropcap.cropping.agent import Agent
-from cropcap.cropping.boxes import CENTRED, WHOLE, displacement, iou
+from cropcap.cropping.boxes import displacement, iou
 from cropcap.cropping.environment import badly_shaped
 from cropcap.cropping.episodes import Rollout, judge
 from cropcap.cropping.scorer import Score
 from cropcap.data.examples import Cropped, aspects_of, photos_of, true_boxes
-from cropcap.experiments.measures import Measure, Table
+from cropcap.experiments.measures import Measure
 from cropcap.settings import RewardSettings
 
 
@@ -23,13 +21,6 @@ def score_crops(boxes: Tensor, examples: Sequence[Cropped]) -> dict[str, Measure
         "IoU": Measure(overlap),
         "Displacement": Measure(displacement(boxes, truth)),
         "Share with IoU ≥ 0.75": Measure(overlap >= 0.75),
-    }
-
-
-def trivial_crops(examples: Sequence[Cropped]) -> Table:
-    return {
-        "Whole photo": score_crops(torch.tensor(WHOLE), examples),
-        "Centred box": score_crops(torch.tensor(CENTRED), examples),
     }
 
 
@@ -46,14 +37,3 @@ def describe_episodes(
         "Hit the step cap": Measure(rollout.active[:, -1]),
         "Badly shaped": Measure(badly_shaped(rollout.boxes, aspects_of(examples), reward)),
     }
-
-
-def milliseconds_each(crop: Callable[[Cropped], object], examples: Sequence[Cropped]) -> Measure:
-    """One photo at a time, after one untimed photo. `crop` must bring its result to the CPU."""
-    crop(examples[0])
-    times = []
-    for example in examples:
-        started = time.perf_counter()
-        crop(example)
-        times.append(1000 * (time.perf_counter() - started))
-    return Measure(times)

@@ -17,7 +17,7 @@ from cropcap.data.pooling import pool_windows
 SIDE = 64
 PRICES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
-Classic = Callable[[Tensor], Opinion]  # from `cue_maps`
+Handmade = Callable[[Tensor], Opinion]  # from `cue_maps`
 
 
 def saliency(grey: Tensor) -> Tensor:
@@ -43,17 +43,17 @@ def _kept(cues: Tensor, boxes: Tensor) -> Tensor:
     return pool_windows(cues, boxes, 1)[:, :, 0] * area(boxes)[..., None]
 
 
-def attention_based(train: Sequence[Cropped]) -> Classic:
+def attention_based(train: Sequence[Cropped]) -> Handmade:
     """Keep saliency, at a price for area. The price is the one that crops the training photos best."""
 
-    def priced(price: float) -> Classic:
+    def priced(price: float) -> Handmade:
         return lambda cues: Opinion(lambda boxes: _kept(cues[..., :1], boxes)[..., 0] - price * area(boxes))
 
     cues, aspects, truth = cue_maps(train), aspects_of(train), true_boxes(train)
     return max(map(priced, PRICES), key=lambda m: float(iou(m(cues).crops(aspects)[:, 0], truth).mean()))
 
 
-def change_based(train: Sequence[Cropped]) -> Classic:
+def change_based(train: Sequence[Cropped]) -> Handmade:
     """Predict a box's IoU by least squares, from what it cuts away or through, and where it lies."""
 
     def changes(cues: Tensor, boxes: Tensor) -> Tensor:

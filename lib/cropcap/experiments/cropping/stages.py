@@ -1,23 +1,18 @@
-"""The trained cropping models of a run. Each call loads a matching checkpoint, or trains one."""
-
-from dataclasses import replace
+"""The VFNs of a run. Each call loads a matching checkpoint, or trains one."""
 
 import torch
 
 from cropcap.core.devices import pick_device
-from cropcap.core.fingerprints import fingerprint, seed_from
-from cropcap.cropping.a2c import train_agent
-from cropcap.cropping.agent import Agent
-from cropcap.cropping.distil import distil, random_windows
+from cropcap.core.fingerprints import seed_from
+from cropcap.cropping.distil import distil
 from cropcap.cropping.readers import MapReader, PixelReader
-from cropcap.cropping.scorer import Score, Scorer, score_views
+from cropcap.cropping.scorer import Scorer, map_scorer
 from cropcap.cropping.vfn import train_vfn
 from cropcap.data.examples import photos_of
 from cropcap.data.features import feature_maps
 from cropcap.data.photos import Photo
 from cropcap.experiments.sources import cropped_photos, finished_photos
 from cropcap.runs import Run, Trained
-from cropcap.settings import AgentSettings
 
 
 def pixel_reader(run: Run, width: int) -> PixelReader:
@@ -26,8 +21,11 @@ def pixel_reader(run: Run, width: int) -> PixelReader:
 
 
 def map_reader(run: Run, width: int) -> MapReader:
-    spec = run.profile.distil.backbone
-    return MapReader(spec, feature_maps(unlabelled_photos(run)[1], spec).shape[-1], width)
+    return MapReader(run.profile.distil.backbone, _map_channels(run), width)
+
+
+def _map_channels(run: Run) -> int:
+    return feature_maps(unlabelled_photos(run)[1], run.profile.distil.backbone).shape[-1]
 
 
 def unlabelled_photos(run: Run) -> tuple[list[Photo], list[Photo]]:
@@ -65,7 +63,7 @@ def map_vfn(run: Run) -> Trained[Scorer]:
         settings={"distil": settings, "vfn": run.profile.vfn},
         data=[train, validation],
         upstream=[teacher],
-        build=lambda: Scorer(map_reader(run, settings.width), hidden_layers=1),
+        build=lambda: map_scorer(settings, _map_channels(run)),
         train=lambda student, job: distil(student, teacher.model, train, validation, settings, job),
     )
 
@@ -73,47 +71,3 @@ def map_vfn(run: Run) -> Trained[Scorer]:
 def reward_scorer(run: Run) -> Trained[Scorer]:
     """The scorer that rewards the agent, and that the window search it is compared with uses too."""
     return pixel_vfn(run) if run.profile.agent.observe == "pixels" else map_vfn(run)
-
-
-def agent_variants(run: Run) -> dict[str, AgentSettings]:
-    """The agent as published, and with one part changed at a time."""
-    settings = run.profile.agent
-    return {
-        "a2rl": settings,
-        "a2rl_without_lstm": replace(settings, recurrent=False),
-        "a2rl_without_aspect_penalty": replace(settings, reward=replace(settings.reward, aspect_penalty=0.0)),
-        "a2rl_without_critic": replace(settings, critic=False),
-        "a2rl_without_entropy": replace(settings, entropy_weight=0.0, early_entropy=0.0),
-        "a2rl_wider_bounds": replace(settings, reward=replace(settings.reward, min_aspect=0.2)),
-    }
-
-
-def trained_agent(run: Run, variant: str = "a2rl") -> Trained[Agent]:
-    settings, scorer = agent_variants(run)[variant], reward_scorer(run)
-    train, validation = unlabelled_photos(run)
-    reader = pixel_reader if settings.observe == "pixels" else map_reader
-    return run.load_or_train(
-        variant,
-        notebook="02",
-        code=trained_agent,
-        settings={"agent": settings, "backbone": scorer.model.reader.spec},
-        data=[train, validation],
-        upstream=[scorer],
-        build=lambda: Agent(reader(run, settings.features), settings.width, settings.recurrent),
-        train=lambda agent, job: train_agent(agent, scorer.model, train, validation, settings, job),
-    )
-
-
-def agent_rewarded_by(run: Run, score: Score, settings: AgentSettings) -> Trained[Agent]:
-    """An agent for a scorer of one's own. It is trained again when that gives sample windows other scores."""
-    (train, validation), spec = unlabelled_photos(run), run.profile.distil.backbone
-    samples = score_views(score, feature_maps(validation, spec), random_windows(validation, 64))
-    return run.load_or_train(
-        "own_reward",
-        notebook="02",
-        code=agent_rewarded_by,
-        settings={"own agent": settings, "backbone": spec, "scores": fingerprint(samples.float())},
-        data=[train, validation],
-        build=lambda: Agent(map_reader(run, settings.features), settings.width, settings.recurrent),
-        train=lambda agent, job: train_agent(agent, score, train, validation, settings, job),
-    )

@@ -12,9 +12,8 @@ from cropcap.cropping.methods import Method, Opinion
 from cropcap.cropping.search import largest_sides
 from cropcap.data.examples import Cropped, aspects_of, photos_of, true_boxes
 from cropcap.data.features import feature_maps
-from cropcap.experiments.cropping import handmade_croppers, library_croppers
 from cropcap.experiments.cropping.evaluation import score_crops
-from cropcap.experiments.measures import Measure, Table, ratio
+from cropcap.experiments.measures import Measure, ratio
 
 CLEAR_MARGIN = 3
 RATIO_GIVEN, VOTES = "IoU, ratio given", "Agrees with clear votes"
@@ -29,7 +28,6 @@ class Answers(NamedTuple):
 
     def marked(self, examples: Sequence[Cropped]) -> dict[str, Measure]:
         row = {} if self.free is None else score_crops(self.free, examples)
-        row.pop("Share with IoU ≥ 0.75", None)
         if self.shaped is not None:
             row[RATIO_GIVEN] = Measure(iou(self.shaped, true_boxes(examples)))
         clear = vote_tensors(examples)[1] >= CLEAR_MARGIN
@@ -69,29 +67,11 @@ def method_answers(method: Method, examples: Sequence[Cropped]) -> Answers:
     return answers(lambda index: method.consider(maps[index], aspects[index]), examples, device)
 
 
-def trivial_table(examples: Sequence[Cropped]) -> Table:
-    largest = largest_sides(true_ratios(examples), aspects_of(examples))
-    pairs = vote_tensors(examples)[0]
+def whole_photo(examples: Sequence[Cropped]) -> Answers:
+    return Answers(torch.tensor(WHOLE), None, None)
+
+
+def centred_box(examples: Sequence[Cropped]) -> Answers:
+    largest, pairs = largest_sides(true_ratios(examples), aspects_of(examples)), vote_tensors(examples)[0]
     centrality = -(pairs[..., :2] + pairs[..., 2:] - 1).norm(dim=-1)
-    centred = Answers(torch.tensor(CENTRED), placed(largest, torch.tensor(0.5)), centrality)
-    return {
-        "Whole photo": Answers(torch.tensor(WHOLE), None, None).marked(examples),
-        "Centred box": centred.marked(examples),
-    }
-
-
-def older_methods_table(train: Sequence[Cropped], test: Sequence[Cropped]) -> Table:
-    cues, ratios, table = handmade_croppers.cue_maps(test), true_ratios(test).tolist(), {}
-    families = {
-        "Attention-based": handmade_croppers.attention_based(train),
-        "Change-based": handmade_croppers.change_based(train),
-    }
-    for name, family in families.items():
-        table[name] = answers(lambda i, family=family: family(cues[i]), test, cues.device).marked(test)  # type: ignore[misc]
-    for name, peer in {
-        "smartcrop": library_croppers.smartcrop_box,
-        "libvips attention": library_croppers.libvips_box,
-    }.items():
-        boxes = [peer(example.photo.path, shape) for example, shape in zip(test, ratios, strict=True)]
-        table[name] = Answers(None, torch.tensor(boxes), None).marked(test)
-    return table
+    return Answers(torch.tensor(CENTRED), placed(largest, torch.tensor(0.5)), centrality)

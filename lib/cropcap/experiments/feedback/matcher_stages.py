@@ -1,11 +1,10 @@
-"""The improved track's feedback models. Each call loads a matching checkpoint, or trains one."""
+"""The feedback networks that also learn from people's text, and direct learning."""
 
 from dataclasses import replace
 
 from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.phrases import tokenize, words_of
 from cropcap.captioning.vocabulary import Vocabulary
-from cropcap.experiments.captioning.cider_stages import COMMAND
 from cropcap.experiments.captioning.stages import (
     caption_maps,
     fitted_rehearsal,
@@ -25,12 +24,12 @@ FASTER = 4  # hundreds of captions in the updates that `teach` would spend on tw
 EXPLANATION_REPEATS = 2  # so that people's sentences are about a quarter of the examples
 
 
-def people_wrote(run: Run) -> dict[str, list[Labelled]]:
+def crowd_examples(run: Run) -> dict[str, list[Labelled]]:
     """Empty unless the data folder has the `feedback` data sets."""
     if run.data is None or not (folder := run.data / "feedback").is_dir():
         return {}
     return run.once(
-        "people",
+        "crowd examples",
         lambda: (
             read_explanations(folder / "explanations.jsonl")
             | {"edits": read_edits(folder / "corrections.jsonl")}
@@ -40,13 +39,13 @@ def people_wrote(run: Run) -> dict[str, list[Labelled]]:
 
 def _all_examples(run: Run) -> tuple[list[Labelled], list[list[Labelled]]]:
     """To train on, and the sets to validate on."""
-    simulated, people = labelled_phrases(run), people_wrote(run)
+    simulated, crowd = labelled_phrases(run), crowd_examples(run)
     train, validation = simulated["train"], [simulated["validation, new wordings"]]
-    if not people:
+    if not crowd:
         return train, validation
-    return train + people["edits"] + EXPLANATION_REPEATS * people["train"], [
+    return train + crowd["edits"] + EXPLANATION_REPEATS * crowd["train"], [
         *validation,
-        people["validation"],
+        crowd["validation"],
     ]
 
 
@@ -54,7 +53,7 @@ def trained_matcher(run: Run) -> Trained[Matcher]:
     settings, (train, validation) = run.profile.matcher, _all_examples(run)
     return run.load_or_train(
         "matcher",
-        notebook=COMMAND,
+        notebook=None,
         code=trained_matcher,
         settings={"matcher": settings},
         data=[train, validation],
@@ -71,7 +70,7 @@ def lstm_on_everything(run: Run) -> Trained[FeedbackNetwork]:
     vocabulary = Vocabulary.count((words_of(e.caption) + tokenize(e.feedback) for e in train), min_count=5)
     return run.load_or_train(
         "fbn_on_everything",
-        notebook=COMMAND,
+        notebook=None,
         code=lstm_on_everything,
         settings={"fbn": settings, "vocabulary": vocabulary.words},
         data=[train, validation],
@@ -82,7 +81,7 @@ def lstm_on_everything(run: Run) -> Trained[FeedbackNetwork]:
     )
 
 
-def taught_arm(run: Run, with_fbn: bool) -> Trained[PhraseCaptioner]:
+def directly_taught(run: Run, with_fbn: bool) -> Trained[PhraseCaptioner]:
     """`teach` on the corrected captions, with as many updates and as large a batch as the paper's arms."""
     start, updates = trained_captioner(run), run.profile.scst.train
     settings = replace(run.profile.teach, train=replace(updates, lr=FASTER * run.profile.teach.train.lr))
@@ -103,8 +102,8 @@ def taught_arm(run: Run, with_fbn: bool) -> Trained[PhraseCaptioner]:
 
     return run.load_or_train(
         "taught_with_fbn" if with_fbn else "taught",
-        notebook=COMMAND,
-        code=taught_arm,
+        notebook=None,
+        code=directly_taught,
         settings={"teach": settings},
         data=records,
         upstream=[start, rehearsal, *networks],

@@ -4,7 +4,7 @@ During the cure the sentence reward leans towards the wrong word, so only the fe
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -16,8 +16,10 @@ from cropcap.core.errors import CropcapError
 from cropcap.data.examples import Captioned
 from cropcap.experiments.captioning.evaluation import reference_words
 from cropcap.experiments.captioning.stages import caption_maps, trained_captioner, training_parts
+from cropcap.experiments.comparisons import Arm
 from cropcap.experiments.feedback.stages import reviewed, trained_network
-from cropcap.experiments.measures import Measure
+from cropcap.experiments.measures import Measure, Row
+from cropcap.experiments.sources import captioned_photos
 from cropcap.feedback.rewards import feedback_reward, with_feedback
 from cropcap.runs import Run, Trained
 from cropcap.settings import PlantedSettings
@@ -96,14 +98,15 @@ def treated_captioner(run: Run, feedback: bool) -> Trained[Captioner]:
     )
 
 
-def word_rates(run: Run, model: Captioner, examples: Sequence[Captioned]) -> dict[str, Measure]:
-    """How often each word is written for the affected photos. Saying neither is not a cure."""
-    settings = run.profile.planted
-    photos = affected(examples, settings)
-    if not photos:
-        raise CropcapError(f"No held-out photo is described with {settings.right!r}. Set planted.right.")
-    captions = [words_of(caption) for caption in write_captions(model, caption_maps(run, photos))]
-    return {
-        "Says the wrong word": Measure([settings.wrong in words for words in captions]),
-        "Says the right word": Measure([settings.right in words for words in captions]),
-    }
+def word_rates(captioner: Callable[[Run], Trained[Captioner]]) -> Arm:
+    """How often each word is written for the affected test photos. Saying neither is not a cure."""
+
+    def arm(run: Run) -> dict[str, Row]:
+        settings = run.profile.planted
+        if not (photos := affected(captioned_photos(run).test, settings)):
+            raise CropcapError(f"No held-out photo is described with {settings.right!r}. Set planted.right.")
+        captions = list(map(words_of, write_captions(captioner(run).model, caption_maps(run, photos))))
+        words = {"Says the wrong word": settings.wrong, "Says the right word": settings.right}
+        return {"planted": {name: Measure([word in c for c in captions]) for name, word in words.items()}}
+
+    return arm

@@ -10,52 +10,35 @@ from torch.nn.functional import normalize
 from cropcap.captioning.decoding import write_captions
 from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.phrases import Phrases, tokenize, words_of
+from cropcap.core.overrides import overridden
 from cropcap.data.cache import Rows
 from cropcap.data.examples import Captioned, photos_of
 from cropcap.data.features import feature_maps
-from cropcap.experiments.captioning.cider_stages import improved_captioner
+from cropcap.experiments.captioning.cider_stages import cider_captioner
 from cropcap.experiments.captioning.evaluation import score_phrased
 from cropcap.experiments.captioning.stages import fitted_rehearsal
+from cropcap.experiments.comparisons import Arm
 from cropcap.experiments.feedback.matcher_stages import trained_matcher
 from cropcap.experiments.feedback.mistake_rates import share_remaining
-from cropcap.experiments.measures import Measure, Table, over_seeds, ratio
+from cropcap.experiments.measures import Measure, Table, ratio
 from cropcap.experiments.simulated_teacher.reviews import review
 from cropcap.experiments.sources import captioned_photos
 from cropcap.feedback.direct_learning import teach, with_words_of
 from cropcap.feedback.record import Record
 from cropcap.feedback.words import is_content
 from cropcap.runs import Run
-from cropcap.settings import TeachSettings
 from cropcap.training import Job
 
-CORRECTIONS, NEIGHBOURS, DRAWS = 20, 5, 3
-
-
-def teaching_tables(run: Run) -> dict[str, Table]:
-    """Means over a few draws of the corrections. Their intervals resample the draws too."""
-    settings = run.profile.teach
-    ways = {
-        "Before": None,
-        "Without the KL term": (replace(settings, kl_weight=0.0), False),
-        "Taught": (settings, False),
-        "Taught, with the FBN's reward": (settings, True),
-    }
-    trials = [Trial(run, captioned_photos(run).test, draw) for draw in range(DRAWS)]
-    tables: dict[str, Table] = {"taught photos": {}, "test photos": {}, "similar photos": {}}
-    for name, way in ways.items():
-        rows = [trial.outcome(*way) if way else trial.measured(trial.old) for trial in trials]
-        for title, table in tables.items():
-            table[name] = {
-                metric: over_seeds([row[title][metric] for row in rows]) for metric in rows[0][title]
-            }
-    return tables
+CORRECTIONS, NEIGHBOURS = 20, 5
 
 
 class Trial:
     """The simulated teacher corrects one mistake on each of twenty training photos."""
 
-    def __init__(self, run: Run, others: Sequence[Captioned], draw: int) -> None:
-        model = improved_captioner(run).model
+    def __init__(self, seeded: Run) -> None:
+        """The seeds share one captioner, and each draws its own corrections."""
+        run, draw, others = seeded.first_seed, seeded.profile.seed, captioned_photos(seeded).test
+        model = cider_captioner(run).model
         assert isinstance(model, PhraseCaptioner)
         self.run, self.old, self.others, self.draw = run, model, others, draw
         train = captioned_photos(run).train
@@ -70,7 +53,8 @@ class Trial:
         near, far = (self._summaries(examples) for examples in (self.taught, others))
         self.similar = (near @ far.T).topk(min(NEIGHBOURS, len(others))).indices.tolist()
 
-    def outcome(self, settings: TeachSettings, with_fbn: bool) -> Table:
+    def outcome(self, changes: Sequence[str] = (), with_fbn: bool = False) -> Table:
+        settings = overridden(self.run.profile.teach, changes)
         rehearsal = fitted_rehearsal(self.run, self.old.settings).model
         network = trained_matcher(self.run).model if with_fbn else None
         model = with_words_of(self.old, self.records)
@@ -85,6 +69,9 @@ class Trial:
         )
         return self.measured(model)
 
+    def before(self) -> Table:
+        return self.measured(self.old)
+
     def measured(self, model: PhraseCaptioner) -> Table:
         written = self._written(model, self.others)
         scores, uses = score_phrased(written, self.others), []
@@ -97,7 +84,7 @@ class Trial:
             "taught photos": {
                 "Mistakes left": share_remaining(self.records, self._written(model, self.taught))
             },
-            "test photos": {metric: scores[metric] for metric in ("BLEU-4", "CIDEr-D")},
+            "test photos": {metric: scores[metric] for metric in ("BLEU-4", "CIDEr-D") if metric in scores},
             "similar photos": {
                 "Uses a taught word where references do": Measure([(s and t, t) for s, t in uses], ratio),
                 "Uses one where they do not": Measure([(s and not t, not t) for s, t in uses], ratio),
@@ -116,3 +103,11 @@ class Trial:
 
 def _new_words(record: Record) -> set[str]:
     return set(filter(is_content, tokenize(record.corrections[0].fix))) - set(words_of(record.caption))
+
+
+ARMS: dict[str, Arm] = {
+    "Before": lambda run: Trial(run).before(),
+    "Without the KL term": lambda run: Trial(run).outcome(["kl_weight=0"]),
+    "Taught": lambda run: Trial(run).outcome(),
+    "Taught, with the FBN's reward": lambda run: Trial(run).outcome(with_fbn=True),
+}

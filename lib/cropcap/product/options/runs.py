@@ -1,12 +1,14 @@
 """The options of the commands that train, and of `lab`."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from cropcap.core.overrides import flatten
 from cropcap.core.preloading import preload
-from cropcap.profiles import PROFILES, flatten, get_profile
-from cropcap.settings import STUDIES
+from cropcap.profiles import PROFILES, get_profile
 
 MOST_COUNT = 256  # of seeds, or of processes
 
@@ -19,7 +21,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     command.set_defaults(handler=_reproduce)
 
     command = commands.add_parser("study", help="run an experiment over several seeds; resumable")
-    command.add_argument("name", choices=STUDIES)
+    command.add_argument("name", nargs="?", help="leave it out for a list")
     _add_run_options(command, "laptop")
     command.add_argument("--seeds", type=_count, metavar="N", help="(default: as in docs/results.md)")
     command.set_defaults(handler=_study)
@@ -34,15 +36,10 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     command.set_defaults(handler=_settings)
 
     command = commands.add_parser(
-        "lab", help="open the notebooks in JupyterLab", epilog="Options such as --port=8890 go to JupyterLab."
-    )
-    command.add_argument(
-        "folder",
-        type=Path,
-        nargs="?",
-        default=Path(),
-        metavar="DIR",
-        help="missing notebooks are copied here",
+        "lab",
+        help="open the notebooks in JupyterLab",
+        usage="cropcap lab [DIR] [JupyterLab's options, such as --port 8890]",
+        description="Notebooks that DIR lacks are copied there. Older ones stay, beside the new.",
     )
     command.set_defaults(handler=_lab)
 
@@ -64,7 +61,9 @@ def _add_profile_options(command: argparse.ArgumentParser, default: str) -> None
 
 def _add_run_options(command: argparse.ArgumentParser, profile: str) -> None:
     _add_profile_options(command, profile)
-    command.add_argument("--data", type=Path, metavar="DIR", help="the data sets, for laptop and paper")
+    command.add_argument(
+        "--data", type=Path, metavar="DIR", help="data sets or your own labels, in place of drawn scenes"
+    )
     command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/PROFILE)")
     command.add_argument(
         "--processes",
@@ -73,27 +72,6 @@ def _add_run_options(command: argparse.ArgumentParser, profile: str) -> None:
         metavar="N",
         help="share features and training among N GPUs, or N CPU processes",
     )
-
-
-def _study(arguments: argparse.Namespace) -> None:
-    from cropcap.core.launching import together
-    from cropcap.experiments.studies import run_study
-    from cropcap.runs import open_run
-
-    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
-    seeds = arguments.seeds or STUDIES[arguments.name]
-    together(partial(run_study, run, arguments.name, seeds), arguments.processes)
-
-
-def _train(arguments: argparse.Namespace) -> None:
-    from cropcap.core.launching import together
-    from cropcap.product.shipping import train_captioner, train_cropper
-    from cropcap.runs import open_run
-
-    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
-    train, command = (train_cropper, "crop") if arguments.name == "cropper" else (train_captioner, "caption")
-    done = f"Done. Use it with: cropcap {command} PHOTO --run {run.folder}"
-    together(partial(train, run), arguments.processes, then=lambda: print(done))
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
@@ -117,7 +95,31 @@ def _settings(arguments: argparse.Namespace) -> None:
         print(f"{name}={value}")
 
 
+def _study(arguments: argparse.Namespace) -> None:
+    from cropcap.experiments.studies import study_named
+    from cropcap.product.run_commands import study
+
+    study_named(arguments.name)
+    _in_the_run(arguments, partial(study, name=arguments.name, seeds=arguments.seeds))
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from cropcap.product.run_commands import train_captioner, train_cropper
+
+    train, command = (train_cropper, "crop") if arguments.name == "cropper" else (train_captioner, "caption")
+    _in_the_run(arguments, train, f"Done. Use it with: cropcap {command} PHOTO --run")
+
+
+def _in_the_run(arguments: argparse.Namespace, work: Callable[[Any], None], done: str = "") -> None:
+    from cropcap.core.launching import together
+    from cropcap.runs import open_run
+
+    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
+    with run.locked():
+        together(partial(work, run), arguments.processes, lambda: done and print(done, run.folder))
+
+
 def _lab(arguments: argparse.Namespace) -> int:
     from cropcap.product.lab import open_lab
 
-    return open_lab(arguments.folder, arguments.extra)
+    return open_lab(arguments.extra)
