@@ -247,7 +247,7 @@ def test_an_unmarked_file_is_replaced_only_if_it_shows_this_crop(crop):
     old = Image.open("a.jpg").crop(crop("a.jpg")[1][0]["box"])
     old.rotate(180).save("crops/a_crop.jpg", quality=95)
     assert crop(".", "--out", "crops", "--overwrite")[0] == 1
-    old.save("crops/a_crop.jpg", quality=95)
+    old.save("crops/a_crop.jpg", quality=95, subsampling=0)
     status, rows = crop(".", "--out", "crops", "--overwrite")
     assert status == 0 and [row["out"] for row in rows] == ["crops/a_crop.jpg"]
 

@@ -101,6 +101,21 @@ def test_a_jpeg_that_lacks_pixels_is_refused(tmp_path, progressive):
             identify(path)
 
 
+def test_an_early_end_marker_is_told_from_a_grey_picture(tmp_path):
+    (path := tmp_path / "a.jpg").write_bytes(jpeg()[:3000] + b"\xff\xd9")
+    with pytest.raises(PhotoError, match="truncated"):
+        identify(path)
+    Image.new("RGB", (150, 100), "grey").save(path)
+    for trailer in (b"", b"\0\0\0\x18ftypmp42\xff\xda\0\2 and so on"):
+        path.write_bytes(path.read_bytes() + trailer)
+        assert decode(path, 8)[1] == (150, 100)
+
+
+def test_a_tiff_in_luma_and_chroma(tmp_path):
+    CAT.convert("YCbCr").save(tmp_path / "a.tif", compression="tiff_lzw")
+    assert_seen_and_cropped_as(tmp_path / "a.tif", CAT, 2)
+
+
 @pytest.mark.parametrize("suffix", [".png", ".webp", ".tif", ".gif", ".bmp", ".avif", ".heic"])
 def test_other_truncated_files_are_refused(tmp_path, suffix):
     CAT.save(path := tmp_path / f"a{suffix}")
@@ -119,8 +134,9 @@ def test_a_png_with_a_long_text(tmp_path, key):
     assert Image.open(assert_seen_and_cropped_as(path, CAT, 0)).info["Copyright"] == "Ada"
 
 
-def test_a_png_with_a_damaged_text(tmp_path):
-    (texts := PngImagePlugin.PngInfo()).add_text("Comment", "hello")
+def test_a_png_with_an_accented_key_and_a_damaged_text(tmp_path):
+    (texts := PngImagePlugin.PngInfo()).add_text("Légende", "salut")
+    texts.add_text("Comment", "hello")
     CAT.save(path := tmp_path / "a.png", pnginfo=texts)
     path.write_bytes(path.read_bytes().replace(b"hello", b"jello"))
     assert_seen_and_cropped_as(path, CAT, 0)

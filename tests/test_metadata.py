@@ -122,6 +122,13 @@ def test_colour_that_a_heic_states_in_codes_reaches_other_formats(tmp_path):
     assert b"cICP\x0c\x10\0\1" in (tmp_path / "crop.png").read_bytes()
 
 
+def test_a_gifs_credit_reaches_its_png(tmp_path):
+    PHOTO.save(path := tmp_path / "a.gif")
+    trailer = bytes([1, *range(255, -1, -1), 0])
+    path.write_bytes(path.read_bytes()[:-1] + b"\x21\xff\x0bXMP DataXMP" + XMP + trailer + b";")
+    assert CREDIT.encode() in cropped(path, ".png").info["xmp"]
+
+
 def test_the_thumbnail_is_dropped(tmp_path):
     PHOTO.save(small := io.BytesIO(), "JPEG")
     source = pyvips.Image.new_from_array(np.asarray(PHOTO), interpretation="srgb").copy()

@@ -26,6 +26,7 @@ with suppress(ModuleNotFoundError):  # and run without this
 SUFFIXES = {suffix for suffix, kind in Image.EXTENSION.items() if kind in _PLUGINS}
 SUFFIXES |= {".mpo", ".jif", ".jfi", ".pjp", ".pjpeg"}  # more names for a JPEG
 MOST_PIXELS = 220_000_000  # a "200 megapixel" phone takes up to 201.3
+TOO_DEEP = "its samples are signed or 32-bit; save it with 8 or 16 bits"
 
 
 class Refused(Exception):
@@ -36,7 +37,7 @@ def kinds_of(start: bytes) -> Iterator[str]:
     """The kinds that a file with these first 16 bytes may be."""
     for kind in filter(Image.OPEN.__contains__, _PLUGINS):
         accepts = Image.OPEN[kind][1]
-        if accepts is None or (len(start) == 16 and accepts(start) is True):
+        if accepts is None or accepts(start.ljust(16)) is True:
             yield kind
 
 
@@ -84,9 +85,14 @@ def later_frames(image: Image.Image) -> int:
     return 0
 
 
-def unended_jpeg(content: bytes) -> Image.Image | None:
-    """The picture in a JPEG without an end marker, if none of it is missing."""
-    data = content.removesuffix(b"\xff")
+def looks_filled_in(jpeg: Image.Image) -> bool:
+    """Where a JPEG's end marker comes too early, the decoder paints the rest middle grey without a word."""
+    return jpeg.getpixel((-1, -1)) in (128, (128, 128, 128))
+
+
+def whole_jpeg(content: bytes) -> Image.Image | None:
+    """The picture in a JPEG, with or without its end marker, if none of it is missing."""
+    data = content.removesuffix(b"\xff\xd9").removesuffix(b"\xff")
     with suppress(OSError):
         one, other = (
             open_image(io.BytesIO(data + filler * 512 + b"\xff\xd9")) for filler in (b"\0", b"\xb6")
@@ -101,6 +107,8 @@ def _has_every_scan(data: bytes, image: Image.Image) -> bool:
     """Whether the last bit of each channel's 64 coefficients is sent. A file can end between two scans."""
     start, finished = 2, set()
     while (marker := re.compile(rb"\xff[^\0\xff\xd0-\xd7]..", re.DOTALL).search(data, start)) is not None:
+        if marker[0][1] == 0xD9:  # a film or a preview may follow the end
+            break
         start = marker.start() + 2 + max(2, int.from_bytes(marker[0][2:]))
         if marker[0][1] == 0xDA and start < len(data):
             *channels, first, last, bits = data[marker.end() + 1 : start]

@@ -15,6 +15,12 @@ from cropcap.data.formats import open_image, orientation_of
 MOST_TEXT = 2**26  # bytes that a PNG's texts may unpack to, in all
 _PHOTOSHOP_IPTC = re.compile(rb"8BIM\x04\x04.*?(?=\x1c[\x01\x02])", re.DOTALL)
 
+_BLOCKS = {
+    "xmp": rb"<x:xmpmeta.*?</x:xmpmeta>",
+    "exif": rb"(?:(?<=JpgTiffExif->JP2)|(?<=8BIM\x04\x22\0\0....)).{,65536}",
+    "iptc": rb"8BIM\x04\x04.{,65536}",
+}
+
 
 @dataclass
 class Header:
@@ -40,6 +46,9 @@ def read_header(content: bytes, kind: str, blocks: dict[str, bytes]) -> Header:
     if kind == "TIFF":
         with suppress(Exception):
             header.exif = _read_tiff(content, info)
+    if kind in ("GIF", "JPEG2000", "PSD"):  # whose blocks Pillow passes over
+        for block, pattern in _BLOCKS.items():
+            info[block] = found[0] if (found := re.search(pattern, content, re.DOTALL)) else None
     xmp, iptc = info.get("xmp") or b"", info.get("iptc") or b""
     header.xmp, header.dpi = xmp.encode() if isinstance(xmp, str) else xmp, info.get("dpi")
     header.iptc = iptc[found.end() :] if (found := _PHOTOSHOP_IPTC.search(iptc)) else iptc

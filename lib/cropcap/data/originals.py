@@ -10,7 +10,7 @@ import pillow_heif
 import pyvips
 from PIL import ExifTags, Image
 
-from cropcap.data.formats import Refused, check_size, kinds_of
+from cropcap.data.formats import TOO_DEEP, Refused, check_size, kinds_of
 from cropcap.data.headers import Header, read_header
 
 _LOADERS = {"JPEG": "jpeg", "PNG": "png", "WEBP": "webp", "TIFF": "tiff", "AVIF": "heif"}
@@ -20,10 +20,11 @@ pyvips.cache_set_max(0)  # no photo is loaded twice, and the cache would keep wh
 
 
 class Loaded(NamedTuple):
-    pixels: pyvips.Image  # upright
+    pixels: pyvips.Image  # upright, with no metadata but a colour profile and a resolution
     format: str
     header: Header
     coding: dict[str, Any]  # a HEIC's or an AVIF's "bit_depth" and "nclx_profile"
+    pages: int = 1
 
 
 def load_original(content: bytes) -> Loaded | None:
@@ -41,8 +42,7 @@ def rescued(content: bytes) -> tuple[Image.Image, str, int] | None:
     """The upright picture in 8 bits, its format and its later frames, if all of it can be read."""
     if (loaded := load_original(content)) is None:
         return None
-    pages = loaded.pixels.get("n-pages") if loaded.pixels.get_typeof("n-pages") else 1
-    return to_pillow(loaded.pixels), loaded.format, pages - 1
+    return to_pillow(loaded.pixels), loaded.format, loaded.pages - 1
 
 
 def to_pillow(pixels: pyvips.Image) -> Image.Image:
@@ -59,10 +59,8 @@ def from_pillow(image: Image.Image) -> pyvips.Image:
 
 
 def _from_array(array: np.ndarray, profile: bytes | None, interpretation: str = "auto") -> pyvips.Image:
-    pixels = pyvips.Image.new_from_array(np.ascontiguousarray(array), interpretation=interpretation).copy()
-    if profile:
-        pixels.set_type(pyvips.GValue.blob_type, "icc-profile-data", profile)
-    return pixels
+    pixels = pyvips.Image.new_from_array(np.ascontiguousarray(array), interpretation=interpretation)
+    return _with_profile(pixels, profile)
 
 
 def _heic(content: bytes) -> Loaded:
@@ -76,23 +74,41 @@ def _heic(content: bytes) -> Loaded:
 def _by_libvips(content: bytes, kind: str) -> Loaded:
     limits = {"unlimited": True} if kind in ("JPEG", "PNG", "TIFF") else {}  # on metadata; pixels have ours
     load = getattr(pyvips.Image, f"{_LOADERS[kind]}load_buffer")
-    pixels = load(content, access="sequential", fail_on="error", **limits)  # or what it cannot read is black
-    check_size(pixels.width, pixels.height)
-    if pixels.format not in ("uchar", "ushort") and not pixels.interpretation.startswith("lab"):
-        raise Refused("its samples are signed or 32-bit; save it with 8 or 16 bits")
-    blocks = {
-        name: pixels.get(f"{name}-data")
-        for name in ("exif", "xmp", "iptc")
-        if pixels.get_typeof(f"{name}-data")
-    }
-    header, pixels = read_header(content, kind, blocks), pixels.copy_memory()  # decoding, which can fail
+    file = load(content, access="sequential", fail_on="error", **limits)  # or what it cannot read is black
+    check_size(file.width, file.height)
+    if file.format not in ("uchar", "ushort") and not file.interpretation.startswith("lab"):
+        raise Refused(TOO_DEEP)
+    header = read_header(
+        content, kind, {name: _field(file, f"{name}-data") for name in ("exif", "xmp", "iptc")}
+    )
+    tags = header.exif if kind == "TIFF" else Image.Exif()
+    if tags.get(ExifTags.Base.PhotometricInterpretation) == 6 and tags.get(ExifTags.Base.Compression) != 7:
+        raise ValueError("libvips takes YCbCr for RGB, unless it is compressed as JPEG")
+    pixels = _decoded(_without_spare_channels(file, tags.get(ExifTags.Base.ExtraSamples, ())))
     if kind == "AVIF":  # which is turned as it is decoded
-        return Loaded(pixels, kind, header, _avif_coding(content, pixels))
-    if kind == "TIFF":
-        pixels = _without_spare_channels(pixels, header.exif.get(ExifTags.Base.ExtraSamples, ()))
-    pixels = pixels.copy()
+        return Loaded(pixels, kind, header, _avif_coding(content, file))
     pixels.set_type(pyvips.GValue.gint_type, "orientation", header.orientation)
-    return Loaded(pixels.autorot(), kind, header, {})
+    return Loaded(pixels.autorot(), kind, header, {}, _field(file, "n-pages") or 1)
+
+
+def _decoded(file: pyvips.Image) -> pyvips.Image:
+    """A new image, without the metadata that libvips would write again of its own accord."""
+    pixels = pyvips.Image.new_from_memory(
+        file.write_to_memory(), file.width, file.height, file.bands, file.format
+    )
+    described = pixels.copy(**{name: file.get(name) for name in ("interpretation", "coding", "xres", "yres")})
+    return _with_profile(described, _field(file, "icc-profile-data"))
+
+
+def _with_profile(pixels: pyvips.Image, profile: bytes | None) -> pyvips.Image:
+    pixels = pixels.copy()
+    if profile:
+        pixels.set_type(pyvips.GValue.blob_type, "icc-profile-data", profile)
+    return pixels
+
+
+def _field(file: pyvips.Image, name: str) -> Any:
+    return file.get(name) if file.get_typeof(name) else None
 
 
 def _without_spare_channels(pixels: pyvips.Image, extras: int | tuple[int, ...]) -> pyvips.Image:

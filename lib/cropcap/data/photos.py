@@ -16,7 +16,15 @@ from torch import Tensor
 
 from cropcap.core.errors import CropcapError
 from cropcap.data.formats import SUFFIXES as SUFFIXES
-from cropcap.data.formats import Refused, later_frames, open_image, orientation_of, unended_jpeg
+from cropcap.data.formats import (
+    TOO_DEEP,
+    Refused,
+    later_frames,
+    looks_filled_in,
+    open_image,
+    orientation_of,
+    whole_jpeg,
+)
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -90,22 +98,25 @@ def _by_pillow(file: IO[bytes], at_least: int | None) -> Picture:
     if tags.get(ExifTags.Base.NewSubfileType) == 1 and ExifTags.Base.SubIFDs in tags:
         raise Refused("a camera's raw file, of which only the preview can be read; develop it first")
     if image.mode == "F" or (image.mode == "I" and kind != "PPM"):
-        raise Refused("its samples are signed or 32-bit; save it with 8 or 16 bits")
+        raise Refused(TOO_DEEP)
     reduced = at_least and image.draft("RGB", (at_least, at_least))
-    try:
-        image.load()
-    except OSError as error:
-        if kind not in ("JPEG", "MPO"):
-            raise
-        file.seek(0)
-        if (whole := unended_jpeg(file.read())) is None:
-            raise Refused(str(error)) from error
-        image = whole
+    image = _complete(image, file) if kind in ("JPEG", "MPO") else image
+    image.load()
     size = image.size if not reduced else size[::-1] if orientation_of(image) > 4 else size
     first = upright(image)
     if getattr(image, "is_animated", False):
         first = first.copy()  # counting the frames moves on from this one
     return Picture(first, size if reduced else first.size, kind, later_frames(image))
+
+
+def _complete(jpeg: Image.Image, file: IO[bytes]) -> Image.Image:
+    with suppress(OSError):
+        if not looks_filled_in(jpeg):
+            return jpeg
+    file.seek(0)
+    if (whole := whole_jpeg(file.read())) is None:
+        raise Refused("the file is truncated or damaged: part of the picture is missing")
+    return whole
 
 
 def upright(image: Image.Image) -> Image.Image:
@@ -129,7 +140,7 @@ def decode(path: Path, at_least: int | None = None) -> tuple[Image.Image, tuple[
 
 
 def plain_rgb(image: Image.Image) -> Image.Image:
-    return flattened(image)[0]
+    return flattened(image)[0].copy()  # which is no longer tied to its file
 
 
 def flattened(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
@@ -140,7 +151,7 @@ def flattened(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
         if clear is not None:
             image.putalpha(Image.fromarray(grey != clear))
     if not image.has_transparency_data:
-        return image.convert("RGB"), None
+        return image if image.mode == "RGB" else image.convert("RGB"), None
     image = image.convert("RGBA")
     opacity = image.getchannel("A")
     if opacity.getextrema() == (255, 255):

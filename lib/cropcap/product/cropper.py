@@ -37,13 +37,10 @@ class Crop:
     dropped_frames: int = 0  # of an animation, or pages: only the first is cropped
 
     @property
-    def box_size(self) -> Size:
-        return self.box[2] - self.box[0], self.box[3] - self.box[1]
-
-    @property
     def enlarged(self) -> float | None:
         """How many times, if the photo is too small for `output_size`."""
-        scale = max(out / side for out, side in zip(self.output_size or (0, 0), self.box_size, strict=True))
+        (x0, y0, x1, y1), (width, height) = self.box, self.output_size or (0, 0)
+        scale = max(width / (x1 - x0), height / (y1 - y0))
         return math.ceil(round(scale * 100, 6)) / 100 if scale > 1 else None
 
     def save(self, target: PathLike, overwrite: bool = False, keep_gps: bool = False) -> None:

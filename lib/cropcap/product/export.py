@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pyvips
+from PIL import ImageChops, ImageStat
 
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic
@@ -33,7 +34,7 @@ class Original:
         with blaming(path):
             content = path.read_bytes()
             loaded = load_original(content) or _by_pillow(path, content)
-            self._pixels, self.format, self._header, self._coding = loaded
+            self._pixels, self.format, self._header, self._coding, _ = loaded
             self._digest = digest_of(path)
             self._origin = short_hash(os.path.realpath(path), time_taken(self._header))
             self._is_lossless = self.format != "WEBP" or b"VP8L" in content
@@ -49,28 +50,36 @@ class Original:
 
     def save(self, target: Path, box: PixelBox, size: Size | None = None, overwrite: bool = False) -> None:
         """Write in the format that `target`'s suffix names."""
-        kind = next((k for k, suffixes in FORMAT_SUFFIXES.items() if target.suffix.lower() in suffixes), None)
-        if kind is None:
-            raise CropcapError(f"{target}: name it .jpg, .png, .webp, .tif, .heic or .avif.")
+        kind = _kind_named_by(target)
         with blaming(self.path, f"cannot write {target}: "):
             if target.exists() and target.samefile(self.path):
                 raise PhotoError(self.path, "a crop never replaces its original")
             if target.exists() and not overwrite:
                 raise PhotoError(self.path, f"{target} exists already, and overwriting was not asked for")
-            content = self.encoded(kind, box, size)
+            content = self._encoded(kind, box, size)
             with atomic(target) as scratch:
                 scratch.write_bytes(content)
 
-    def encoded(self, kind: str, box: PixelBox, size: Size | None) -> bytes:
+    def is_shown_in(self, target: Path, box: PixelBox, size: Size | None) -> bool:
+        """Whether a file has the very picture that `save` would write there."""
+        theirs = load_original(target.read_bytes()) if target.is_file() else None
+        ours = theirs and load_original(self._encoded(_kind_named_by(target), box, size))
+        if not (theirs and ours):
+            return False
+        a, b = (to_pillow(loaded.pixels).convert("RGB") for loaded in (ours, theirs))
+        return a.size == b.size and max(ImageStat.Stat(ImageChops.difference(a, b)).mean) <= 1
+
+    def _encoded(self, kind: str, box: PixelBox, size: Size | None) -> bytes:
         crop = self._pixels.crop(box[0], box[1], box[2] - box[0], box[3] - box[1])
-        crop = _bare(_resized(crop, size) if size else crop, resolution(self._header))
+        crop = _with_resolution(_resized(crop, size) if size else crop, resolution(self._header))
         kept = kept_metadata(self._header, kind, str(self.mark(box, size)), self.keep_gps)
         if kind == "TIFF":
             return encoders.encode_tiff(crop, kept)
         if kind == "JPEG":
             return encoders.encode_jpeg(_flattened(crop) if crop.hasalpha() else crop, kept)
         if crop.interpretation in ("cmyk", "lab", "labq", "labs"):
-            crop = _bare(crop.colourspace("srgb"), resolution(self._header), keep_profile=False)
+            crop = crop.colourspace("srgb").copy()
+            crop.remove("icc-profile-data")
         if kind == "WEBP":
             return encoders.encode_webp(crop, kept, self._is_lossless)
         if kind == "PNG":
@@ -87,13 +96,16 @@ def _by_pillow(path: Path, content: bytes) -> Loaded:
     return Loaded(from_pillow(picture.image), picture.format, read_header(content, picture.format, {}), {})
 
 
-def _bare(crop: pyvips.Image, dpi: tuple[float, float] | None, keep_profile: bool = True) -> pyvips.Image:
-    """Without any metadata that libvips might write of its own accord."""
-    crop = crop.copy(xres=dpi[0] / 25.4, yres=dpi[1] / 25.4) if dpi else crop.copy()
-    for name in crop.get_fields():
-        if name != "icc-profile-data" or not keep_profile:
-            crop.remove(name)
-    return crop
+def _with_resolution(crop: pyvips.Image, dpi: tuple[float, float] | None) -> pyvips.Image:
+    dpi = dpi or ((72, 72) if crop.xres == 1 else None)  # a pixel to the millimetre is libvips's "unknown"
+    return crop.copy(xres=dpi[0] / 25.4, yres=dpi[1] / 25.4) if dpi else crop
+
+
+def _kind_named_by(target: Path) -> str:
+    for kind, suffixes in FORMAT_SUFFIXES.items():
+        if target.suffix.lower() in suffixes:
+            return kind
+    raise CropcapError(f"{target}: name it .jpg, .png, .webp, .tif, .heic or .avif.")
 
 
 def _flattened(crop: pyvips.Image) -> pyvips.Image:

@@ -4,12 +4,11 @@ import os
 import re
 import unicodedata
 from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-
-from cropcap.data.photos import PhotoError, blaming, decode, read_picture, squashed
+from cropcap.data.photos import PhotoError, blaming, read_picture
 from cropcap.product.cropper import Crop
 from cropcap.product.export import Original
 from cropcap.product.inputs import EARLIER_CROP, Input, Inputs
@@ -20,13 +19,15 @@ _CROP_NAME = re.compile(r"(.*)_(crop|[\d.]+x[\d.]+)(_\d+)?(-\d+)?")
 
 
 class Outputs:
-    def __init__(self, folder: Path, inputs: Inputs, numbered: bool, overwrite: bool) -> None:
+    def __init__(self, folder: Path, inputs: Inputs, numbered: bool, overwrite: bool, keep_gps: bool) -> None:
         self.folder, self.numbered, self.overwrite = folder, numbered, overwrite
+        self._original = lru_cache(1)(partial(Original, keep_gps=keep_gps))  # a photo's crops come together
         self._originals = {_same_on_any_disk(item.path) for item in inputs}
         self._taken: set[str] = set()
 
-    def write(self, item: Input, original: Original, crop: Crop) -> tuple[Path, bool]:
+    def write(self, item: Input, crop: Crop) -> tuple[Path, bool]:
         """The crop's file, and whether an earlier command had already written it."""
+        original = self._original(item.path)
         with blaming(item.path, f"cannot write in {self.folder}: "):
             target = self._target(item, original, crop)
             if _same_on_any_disk(target) in self._originals:
@@ -56,7 +57,8 @@ class Outputs:
     def _is_done(self, target: Path, original: Original, crop: Crop) -> bool:
         """Whether the file that is there will do. Raises if it will not, and may not be replaced either."""
         found = read_mark(target)
-        if found is None and not _shows(target, crop):
+        # Crops of cropcap 0.2 and earlier have no mark.
+        if found is None and not original.is_shown_in(target, crop.box, crop.output_size):
             cause = "exists already, and is not known as this photo's crop. Move it, or choose another --out"
         elif self.overwrite:
             return False
@@ -78,16 +80,6 @@ def leave_out_crops(inputs: Inputs, folder: Path) -> None:
             if read_mark(item.path) or (is_apart and not item.was_named):
                 inputs.left_out[item.path] = EARLIER_CROP
     inputs[:] = [item for item in inputs if item.path not in inputs.left_out]
-
-
-def _shows(target: Path, crop: Crop) -> bool:
-    """Whether a file without a mark, as cropcap 0.2 wrote them, has this very crop's picture."""
-    with suppress(PhotoError):
-        there, size = decode(target)
-        if crop.path and size == (crop.output_size or crop.box_size):
-            ours = decode(crop.path)[0].crop(crop.box)
-            return bool(np.abs(squashed(there, 32).astype(int) - squashed(ours, 32)).max() <= 6)
-    return False
 
 
 def _decodes(path: Path) -> bool:
