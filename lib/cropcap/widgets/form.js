@@ -102,7 +102,9 @@ function render({ model, el }) {
     if (screen.notice) panel.append(make("p", { role: "status" }, screen.notice));
     if (screen.page === "name") {
       const name = text("input", "name", "Your name", "Your name");
-      name.onkeydown = (event) => event.key === "Enter" && !event.isComposing && submit("start");
+      name.addEventListener("keydown", (event) => {
+        if (event.key === "Enter" && !event.isComposing) submit("start");
+      });
       heading.append("Teach the captioner");
       panel.append(make("p", {}, "Give the same name next time to go on where you left off."), name);
       buttons.append(action("Start", "start", { class: "main" }));
