@@ -62,6 +62,13 @@ def test_sixteen_bits_stay_sixteen(tmp_path, suffix, bands):
     assert np.array_equal(crop, values[10:250, 20:200].squeeze())
 
 
+@pytest.mark.parametrize("suffix", [".jpg", ".webp", ".heic", ".avif"])
+def test_sixteen_bits_can_be_saved_in_a_format_that_holds_fewer(tmp_path, suffix):
+    Image.fromarray(np.asarray(CAT.convert("L")) * np.uint16(257)).save(path := tmp_path / "a.png")
+    Original(path).save(target := tmp_path / f"crop{suffix}", BOX)
+    assert difference(decode(target)[0], decode(path)[0].crop(BOX)) < 3
+
+
 def test_a_ten_bit_heic_stays_ten_bit(tmp_path):
     deep = np.asarray(CAT).astype(np.uint16) * 257
     pillow_heif.from_bytes("RGB;16", CAT.size, deep.tobytes()).save(path := tmp_path / "a.heic")

@@ -84,7 +84,7 @@ def encode_heic(crop: pyvips.Image, kept: Metadata, coding: dict[str, Any]) -> b
     if crop.get_typeof("icc-profile-data"):
         file.info["icc_profile"] = crop.get("icc-profile-data")
     exif, content = kept.exif.tobytes() if kept.exif else None, io.BytesIO()
-    file.save(content, quality=HEIF_QUALITY, exif=exif, xmp=kept.xmp, bit_depth=coding.get("bit_depth"))
+    file.save(content, quality=HEIF_QUALITY, exif=exif, xmp=kept.xmp, bit_depth=_depth(crop, coding))
     return content.getvalue()
 
 
@@ -94,9 +94,7 @@ def encode_avif(crop: pyvips.Image, kept: Metadata, coding: dict[str, Any]) -> b
     room = "~" * (len(exif) + 64)
     crop.set_type(pyvips.GValue.gstr_type, "exif-ifd0-ImageDescription", room)
     codes = None if crop.get_typeof("icc-profile-data") else colour_codes(coding)
-    options = {"bitdepth": coding.get("bit_depth", 12 if crop.format == "ushort" else 8)} | (
-        {"profile": "srgb"} if codes else {}
-    )
+    options = {"bitdepth": _depth(crop, coding)} | ({"profile": "srgb"} if codes else {})
     content = bytearray(
         crop.heifsave_buffer(compression="av1", Q=HEIF_QUALITY, effort=2, keep="exif:icc:xmp", **options)
     )
@@ -113,6 +111,10 @@ def colour_codes(coding: dict[str, Any]) -> tuple[int, int] | None:
     stated = coding.get("nclx_profile", {})
     codes = stated.get("color_primaries", 2), stated.get("transfer_characteristics", 2)
     return None if 2 in codes or codes == (1, 13) else codes
+
+
+def _depth(crop: pyvips.Image, coding: dict[str, Any]) -> int:
+    return coding.get("bit_depth", 10 if crop.format == "ushort" else 8)
 
 
 def _with_xmp(crop: pyvips.Image, kept: Metadata) -> pyvips.Image:
