@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from cropcap import training
 from cropcap.core.checkpoints import read_header
 from cropcap.core.devices import pick_device
 from cropcap.core.errors import CropcapError
 from cropcap.core.launching import together
 from cropcap.core.processes import from_each, process_index
+from cropcap.core.training_state import TrainingState
 from cropcap.data.cache import cached_rows
 from cropcap.data.demo import finished_scenes
 from cropcap.data.examples import photos_of
@@ -55,16 +55,17 @@ def share_features():
 
 
 def stop_and_resume(folder):
-    def stop(steps, name):
-        for number in steps:
-            if (name, number) == ("a2rl", 4):
-                raise KeyboardInterrupt
-            yield number
+    save = TrainingState.save
+
+    def stop(state, path):
+        save(state, path)
+        if path.name.startswith("a2rl."):
+            raise KeyboardInterrupt
 
     unbroken = AgentArm().trained(open_run("smoke", out=folder / "unbroken"))
     for name in ("resumed", "left"):
         with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(training, "progress", stop)
+            patch.setattr(TrainingState, "save", stop)
             AgentArm().trained(open_run("smoke", out=folder / name))
     assert AgentArm().trained(open_run("smoke", out=folder / "resumed")).weights == unbroken.weights
 

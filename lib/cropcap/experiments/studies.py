@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cropcap.core.errors import CropcapError
 from cropcap.experiments.captioning import studies as captioning
+from cropcap.experiments.captioning.stages import fitted_rehearsal
 from cropcap.experiments.claims import Json
 from cropcap.experiments.comparisons import Study, compare, measure
 from cropcap.experiments.cropping import studies as cropping
@@ -32,3 +33,5 @@ def train_for_notebooks(run: Run, notebooks: Sequence[str]) -> None:
     for notebook in notebooks:
         if notebook in NOTEBOOKS:
             measure(replace(run, notebook=notebook), NOTEBOOKS[notebook].arms)
+    if "04" in notebooks:  # no arm needs it, only teaching does
+        fitted_rehearsal(run, run.profile.captioner)
