@@ -149,7 +149,7 @@ function render({ model, el }) {
   }
 
   el.classList.add("cropcap-form");
-  el.dataset.lmSuppressShortcuts = true; // keys pressed in the form are not JupyterLab's commands
+  el.addEventListener("keydown", (event) => event.stopPropagation()); // or JupyterLab takes keys as commands
   el.addEventListener("click", dropStrayClick, { capture: true });
   model.on("change:screen", draw);
   model.on("msg:custom", hear);
