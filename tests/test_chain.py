@@ -5,6 +5,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from filelock import FileLock
 
 from cropcap.product.chain import select_notebooks
 from cropcap.product.cli import main
@@ -104,6 +105,7 @@ def test_reproduce_replaces_only_its_own_unedited_output(tmp_path):
 
 @pytest.mark.parametrize("command", [["reproduce"], ["study", "vfn"], ["train", "cropper"]])
 def test_a_run_folder_takes_one_command_at_a_time(smoke, capsys, command):
-    with smoke.locked():
+    smoke.folder.mkdir()
+    with FileLock(smoke.folder / ".lock"):
         assert main([*command, "--profile", "smoke", "--out", str(smoke.folder)]) == 1
     assert "Another run is writing" in capsys.readouterr().err

@@ -89,3 +89,17 @@ def test_a_move_that_would_leave_no_window_ends_the_episode_where_it_is():
 def test_a_bad_variant_says_what_is_wanted(smoke, arm, message):
     with pytest.raises(CropcapError, match=message):
         arm.trained(smoke)
+
+
+@pytest.mark.parametrize(
+    ("name", "arm"),
+    [
+        ("cropping.environment.reward", AgentArm()),
+        ("cropping.episodes.rewards_of", AgentArm()),
+        ("captioning.scst.sentence_reward", ScstArm()),
+    ],
+)
+def test_a_patch_that_would_not_run_is_an_error_and_not_the_baseline(smoke, monkeypatch, name, arm):
+    monkeypatch.setattr(f"cropcap.{name}", lambda *given: 0)
+    with pytest.raises(CropcapError, match=f"{name} was replaced"):
+        arm.trained(smoke)

@@ -26,7 +26,7 @@ def test_a_table_saves_with_its_numbers_as_numbers_and_its_text_as_text(tmp_path
         ["café", "", "", ""],
     ]
     assert r"| =1+1 \| 50% a\_b | -0.250 (-0.500 to 0.125) |" in markdown
-    assert r"50\% a\_b" in latex and r"IoU $\geq$" in latex
+    assert r"50\% a\_b" in latex and r"IoU \ensuremath{\geq}" in latex
 
 
 def test_a_format_that_does_not_fit_is_refused(tmp_path):

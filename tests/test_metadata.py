@@ -7,7 +7,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import pyvips
-from PIL import Image, IptcImagePlugin, PngImagePlugin
+from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
 from cropcap.product.export import Original
@@ -145,3 +145,19 @@ def test_the_thumbnail_is_dropped(tmp_path):
 def test_xmp_that_cannot_be_kept_costs_nothing_else(tmp_path, xmp):
     PHOTO.save(path := tmp_path / "a.webp", exif=exif_of_a_camera(), xmp=xmp)
     assert Base.Copyright in cropped(path, ".jpg").getexif()
+
+
+def test_a_resolution_without_a_unit_is_not_taken_for_one_dot_an_inch(tmp_path):
+    exif = Image.Exif()
+    exif.update({Base.XResolution: 1, Base.YResolution: 1, Base.ResolutionUnit: 1})
+    PHOTO.save(tmp_path / "a.jpg", exif=exif)
+    Original(tmp_path / "a.jpg").save(tmp_path / "b.png", (0, 0, 9, 9))
+    assert Image.open(tmp_path / "b.png").info.get("dpi", (72,))[0] > 2
+
+
+def test_a_lab_profile_does_not_describe_rgb_pixels(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes()
+    Image.new("LAB", (32, 32), (128, 100, 150)).save(tmp_path / "a.tif", icc_profile=profile)
+    Original(tmp_path / "a.tif").save(tmp_path / "b.tif", (0, 0, 9, 9))
+    crop = Image.open(tmp_path / "b.tif")
+    assert crop.mode == "RGB" and crop.info.get("icc_profile") != profile

@@ -102,6 +102,9 @@ def test_copies_share_a_split_and_other_photos_keep_theirs(folder):
         ("image,caption", ["only.jpg,a cat", ",a kitten"], "line 3 names no photo"),
         ("image,caption,Caption", [], "line 1 has two caption columns"),
         ("image,caption,caption_2", [], "line 1 has two caption columns"),
+        ("image,caption,caption (2)", [], "line 1 has two caption columns"),
+        ("image,caption,caption_b", [], "line 1 has two caption columns"),
+        ("image,author,caption,notes", ["only.jpg,Smith, John,a dog"], "line 2 has more cells"),
         ("image,image,caption", [], "line 1 has two image columns"),
         ("image,caption", ["only.jpg,a cat, sitting"], "line 2 has more cells"),
         ("image,caption,", ["only.jpg,a cat,sitting"], "line 2 has more cells"),
@@ -187,3 +190,9 @@ def test_the_table_is_found_in_any_letter_case(tmp_path):
     (tmp_path / "captions.csv").touch()
     with pytest.raises(CropcapError, match="has both"):
         own_table(tmp_path, "captions.csv")
+
+
+def test_a_file_of_two_encodings_is_not_guessed_at(tmp_path):
+    (path := tmp_path / "captions.csv").write_bytes("image,caption\na.jpg,कुत्ता\n".encode() + b"b.jpg,caf\xe9")
+    with pytest.raises(CropcapError, match=r"captions\.csv: .* save it as UTF-8"):
+        read_rows(path, ["image", "caption"])

@@ -85,6 +85,8 @@ def test_results_of_format_1_open_whole_and_are_marked(recorded):
     assert [c["interval"] for c in claims] == [c["interval"] for c in stored["claims"]]
     assert list(tables.values()) == list(stored["tables"].values())
     assert all("earlier release" in title for title in tables)
+    with pytest.raises(CropcapError, match="data settings changed"):
+        results.gather(open_run("demo", out=recorded.folder))
 
 
 def test_a_study_of_format_1_opens_whole_and_its_verdicts_are_only_quoted(tmp_path):

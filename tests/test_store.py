@@ -371,6 +371,9 @@ CAT, SOFA = (1, 2, "cat"), (5, 6, "sofa")
         ([CAT, (2, 3, "lying")], [(2, 3, "standing")], "a cat standing on a bench", 1),
         ([(1, 1, "black")], [(1, 1, "white")], "a white dog sitting on a bench", 1),
         ([SOFA], [(3, 6, "")], "a dog sitting", 1),
+        ([(0, 6, "two children sleep near a sofa")], [CAT], "a cat sitting on a bench", 2),
+        ([(1, 1, "small")], [(2, 2, "small")], "a dog small sitting on a bench", 1),
+        ([(6, 6, "seat")], [(3, 6, "")], "a dog sitting", 1),
         ([(0, 3, "")], [(3, 6, "")], "a dog sitting", 1),
     ],
 )
@@ -429,3 +432,16 @@ def test_a_records_fixes_give_its_last_caption(data):
         assert tuple(words[fix.start : fix.end]) == fix.wrong
         words[fix.start : fix.end] = fix.right
     assert tuple(words) == words_of(record.versions()[-1])
+
+
+def test_a_repeat_that_two_people_remove_goes_once(store):
+    for name, start in (("Ada", 2), ("Bo", 5)):
+        answer(store, name, (start, start + 3, ""), caption="a dog on the grass on the grass")
+    assert taught(store)[0] == "a dog on the grass"
+
+
+def test_a_removal_that_no_longer_fits_is_reported(store):
+    answer(store, "Ada", (3, 6, ""))
+    answer(store, "Bo", CAT, caption="a dog sitting on a green bench")
+    caption, (conflict,) = taught(store)
+    assert caption == "a cat sitting on a green bench" and "Ada" in conflict

@@ -1,6 +1,7 @@
 """A run: one profile, one data folder, and the folder that keeps what was trained from them."""
 
 import json
+import os
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+from unittest.mock import patch
 
 import torch
 from filelock import FileLock, Timeout
@@ -26,11 +28,14 @@ from cropcap.core.fingerprints import code_fingerprint, fingerprint, seed_from
 from cropcap.core.locations import default_run_folder
 from cropcap.core.overrides import as_stored, differences
 from cropcap.core.processes import on_main, process_index
+from cropcap.core.running_code import check_patches_reach
 from cropcap.profiles import get_profile
 from cropcap.settings import Profile
 from cropcap.training import Curve, Job
 
 Value = TypeVar("Value")
+
+_LOCKED = "CROPCAP_LOCKED_RUN"
 
 
 @dataclass(frozen=True)
@@ -88,17 +93,16 @@ class Run:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other commands out of the folder."""
+        """Keep others out of the folder. The holder's own processes and kernels inherit the lock."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        is_held = process_index() or os.environ.get(_LOCKED) == str(self.folder)
         try:
-            lock = (
-                nullcontext() if process_index() else FileLock(self.folder / ".lock").acquire(blocking=False)
-            )
+            lock = nullcontext() if is_held else FileLock(self.folder / ".lock").acquire(blocking=False)
         except Timeout as error:
             raise CropcapError(
                 f"Another run is writing to {self.folder}. Wait for it, or choose another --out."
             ) from error
-        with lock:
+        with lock, patch.dict(os.environ, {_LOCKED: str(self.folder)}):
             yield
 
     def needs(self, what: str, notebook: str, problem: str, made_with: Sequence[str] | None) -> CropcapError:
@@ -134,6 +138,7 @@ class Run:
         `notebook` is the one that trains it, or None for any. `code` is the function that defines the stage,
         or a list of that and the functions which it was handed.
         """
+        check_patches_reach(code)
         settings = settings | {"seed": self.profile.seed}
         recipe = {
             "data": fingerprint(data),

@@ -137,8 +137,9 @@ def _means(recent: dict[str, list[Tensor]]) -> dict[str, float]:
 
 def check_shape(values: Tensor, shape: torch.Size, rule: str) -> None:
     """For what a user's function returns, where broadcasting would hide a mistake."""
-    if (found := getattr(values, "shape", ())) != shape:
-        raise CropcapError(f"{rule}: here {list(shape)}, not {list(found)}.")
+    found = list(values.shape) if isinstance(values, Tensor) else type(values).__name__
+    if found != list(shape):
+        raise CropcapError(f"{rule}: here a tensor of {list(shape)}, not {found}.")
 
 
 def learning_rate(schedule: Schedule, step: int) -> float:

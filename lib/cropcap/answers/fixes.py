@@ -62,8 +62,12 @@ def _changes(correction: Correction, words: Words) -> Iterator[tuple[Span, Words
 
 
 def clash(a: Fix, b: Fix) -> bool:
-    """They change the same words, or add words at the same place."""
-    return (a.start < b.end and b.start < a.end) or (a.start, a.end) == (b.start, b.end)
+    """They change the same words, mend one fault in two ways, or one adds to what the other removes."""
+    gap = max(a.start, b.start) - min(a.end, b.end)
+    overlap = (a.start < b.end and b.start < a.end) or (a.start, a.end) == (b.start, b.end)
+    twice = gap <= 1 and (a.wrong, a.right) == (b.wrong, b.right) and not (a.wrong and a.right)
+    stranded = gap == 0 and any(not one.wrong and not other.right for one, other in ((a, b), (b, a)))
+    return overlap or twice or stranded
 
 
 def includes(whole: Fix, part: Fix) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cropcap.answers.fixes import Fix, clash, fixes_of, includes, is_made, moved, occurrences
+from cropcap.answers.fixes import Fix, Words, clash, fixes_of, includes, is_made, moved, occurrences
 from cropcap.answers.store import Store
 from cropcap.captioning.phrases import Phrases, sentence, words_of
-from cropcap.feedback.record import QUALITY, CorrectionType, Record
+from cropcap.feedback.record import QUALITY, Correction, CorrectionType, Record
+from cropcap.feedback.words import is_content
 
 
 class Lesson(NamedTuple):
@@ -44,11 +45,11 @@ def _combine(records: Sequence[Record], captions: Sequence[Phrases]) -> tuple[Re
         fixes = [fix for record in records if record.caption == caption for fix in fixes_of(record)]
         left_out = [(fix, why) for fix, why in left_out if not any(_repeats(again, fix) for again in fixes)]
         for fix in kept:
-            if is_made(fix, old, new):
+            if is_made(fix, old, new) and (fix.right or not _lingers(fix, old, new)):
                 continue
             if span := moved((fix.start, fix.end), old, new):
                 fixes.append(fix._replace(start=span[0]))
-            elif fix.right and not any(_repeats(again, fix) for again in fixes):
+            elif (fix.right or _lingers(fix, old, new)) and not any(_repeats(again, fix) for again in fixes):
                 left_out.append((fix, f'it does not fit the newer caption, "{sentence(caption)}"'))
         kept, lost = _compatible(sorted(fixes, key=lambda fix: -records.index(fix.record)), len(new))
         left_out += lost
@@ -60,20 +61,29 @@ def _compatible(fixes: Sequence[Fix], words: int) -> tuple[list[Fix], list[tuple
     """The fixes that fit together in a caption of so many words, the first winning; and the rest."""
     kept: list[Fix] = []
     left_out = []
-    for fix in fixes:
-        others = [other for other in kept if other.record is not fix.record]
-        if any(includes(other, fix) for other in others):
-            continue
-        included = [other for other in others if includes(fix, other)]
-        together = [*(other for other in kept if other not in included), fix]
-        rivals = [other for other in others if clash(fix, other) and other not in included]
+    corrections: dict[tuple[int, Correction], list[Fix]] = {}
+    for fix in fixes:  # the parts of one correction stand or fall together, or half a rewrite would be taught
+        corrections.setdefault((id(fix.record), fix.correction), []).append(fix)
+    for parts in corrections.values():
+        others = [other for other in kept if other.record is not parts[0].record]
+        parts = [fix for fix in parts if not any(includes(other, fix) for other in others)]
+        included = [other for other in others if any(includes(fix, other) for fix in parts)]
+        together = [*(other for other in kept if other not in included), *parts]
+        rivals = [
+            other for other in others if other not in included and any(clash(fix, other) for fix in parts)
+        ]
         if words + sum(len(one.right) - len(one.wrong) for one in together) < 1:
             rivals = others  # they would leave no caption between them
         if rivals:
-            left_out.append((fix, f"it conflicts with {rivals[0]}, which is newer"))
+            left_out += [(fix, f"it conflicts with {rivals[0]}, which is newer") for fix in parts]
         else:
             kept = together
     return kept, left_out
+
+
+def _lingers(removal: Fix, old: Words, new: Words) -> bool:
+    """The newer caption still says something of what was to go."""
+    return any(new.count(w) > old.count(w) - removal.wrong.count(w) for w in removal.wrong if is_content(w))
 
 
 def _repeats(again: Fix, fix: Fix) -> bool:

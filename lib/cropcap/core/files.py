@@ -57,5 +57,7 @@ def _typed_text(path: Path) -> str:
     from bs4 import UnicodeDammit  # the GPU checks run without it
 
     content = path.read_bytes()
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""
-    return io.StringIO(text, newline=None).read()
+    read = UnicodeDammit(content or b"\n", user_encodings=["utf-8", "windows-1252"])
+    if not str(read.original_encoding).startswith(("utf", "windows-1252")):  # anything else is a guess
+        raise ValueError("it is neither Unicode nor Windows-1252; save it as UTF-8")
+    return io.StringIO(read.unicode_markup, newline=None).read()

@@ -22,7 +22,7 @@ def seed_from(*parts: Any) -> int:
 
 def code_fingerprint(*code: Any) -> str:
     """Hash functions or other objects as they are in memory, with the code and values that they name."""
-    return fingerprint(list(described(code)))
+    return fingerprint([entry for _, entry in described(code)])
 
 
 def _plain(value: Any) -> Any:

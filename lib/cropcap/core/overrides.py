@@ -15,7 +15,7 @@ Settings = TypeVar("Settings")
 def overridden(settings: Settings, overrides: Iterable[str]) -> Settings:
     """With each `"reward.scale=2"` applied."""
     valid = list(flatten(settings))
-    for override in overrides:
+    for override in [overrides] if isinstance(overrides, str) else overrides:
         setting, equals, text = (part.strip() for part in override.partition("="))
         if setting not in valid:
             close = "".join(

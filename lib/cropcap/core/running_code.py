@@ -16,6 +16,8 @@ from typing import Any
 
 from torch import Tensor
 
+from cropcap.core.errors import CropcapError
+
 # These count by name alone, as installed libraries do. They decide nothing that is learned, or what they
 # decide reaches a fingerprint as settings and data.
 PLUMBING = tuple(
@@ -37,8 +39,8 @@ _NO_EFFECT = ("NOP", "RESUME", "PRECALL", "PUSH_NULL", "EXTENDED_ARG")
 _METHODS = (FunctionType, property, staticmethod, classmethod)
 
 
-def described(roots: Sequence[Any]) -> Iterator[Any]:
-    """An entry for each object reached, in which other objects stand as their number."""
+def described(roots: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+    """Each object reached, with an entry in which other objects stand as their number."""
     entered = {root.__module__ for root in roots if isinstance(root, FunctionType)}
     queue: list[Any] = [roots]
     numbers: dict[int, int] = {}
@@ -56,7 +58,24 @@ def described(roots: Sequence[Any]) -> Iterator[Any]:
         return numbers[id(value)]
 
     for value in queue:
-        yield value if isinstance(value, Tensor) else list(map(mention, _parts(value, entered)))
+        yield value, value if isinstance(value, Tensor) else list(map(mention, _parts(value, entered)))
+
+
+def check_patches_reach(code: Any) -> None:
+    """A patch of a name does nothing to code that had imported it, which would run as if it had none."""
+    reached = {id(value): value for value, _ in described([code])}
+    for function in (value for value in reached.values() if isinstance(value, FunctionType)):
+        name, home = function.__qualname__, function.__globals__
+        is_ours = home.get("__name__", "").startswith("cropcap.") and "__wrapped__" not in vars(function)
+        if is_ours and id(home.get(name, function)) not in reached:
+            modules = list(sys.modules.items())
+            users = [n for n, m in modules if n.startswith("cropcap.") and vars(m).get(name) is function]
+            raise CropcapError(
+                f"{home['__name__']}.{name} was replaced, but this step took the original earlier and would "
+                "run that. Give your function to an arm, as in docs/experiments.md"
+                + f", or replace it where it is used: {', '.join(users)}"
+                * bool(users)
+            )
 
 
 def _counts_by_name(value: Any, entered: set[str]) -> bool:
@@ -75,7 +94,9 @@ def _parts(value: Any, entered: set[str]) -> list[Any]:
         for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
             with suppress(ValueError):  # not assigned yet
                 cells[name] = cell.cell_contents
-        return [value.__defaults__, value.__kwdefaults__, *_steps(value.__code__, value.__globals__, cells)]
+        steps = _steps(value.__code__, value.__globals__, cells)
+        attributes = [item for item in vars(value).items() if item[0][:2] != "__"]
+        return [value.__defaults__, value.__kwdefaults__, *attributes, *steps]
     if isinstance(value, type):
         members = [(n, m) for n, m in vars(value).items() if isinstance(m, _METHODS) or n[:2] != "__"]
         return [value.__bases__, *sorted(members, key=lambda member: member[0])]

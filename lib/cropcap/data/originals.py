@@ -102,7 +102,7 @@ def _decoded(file: pyvips.Image) -> pyvips.Image:
 
 def _with_profile(pixels: pyvips.Image, profile: bytes | None) -> pyvips.Image:
     pixels = pixels.copy()
-    if profile:
+    if profile and profile[16:20] != b"Lab ":  # Lab needs none, and may be written as RGB
         pixels.set_type(pyvips.GValue.blob_type, "icc-profile-data", profile)
     return pixels
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,7 +63,13 @@ def _table(text: str, columns: Sequence[str]) -> tuple[str, list[Row]]:
             names = [cell.lower() for cell in header.cells]
             if set(columns) <= set(names):
                 for column in columns:
-                    if sum(bool(re.fullmatch(rf"{column}[ ._-]*\d*", name)) for name in names) > 1:
+                    if (
+                        sum(
+                            bool(re.fullmatch(rf"{column}([ ._(-]*\d+|[ ._(-]+[a-z])?\)?", name))
+                            for name in names
+                        )
+                        > 1
+                    ):
                         raise ValueError(
                             f"line {header.line} has two {column} columns; give each value a row"
                         )
@@ -89,12 +95,12 @@ def _picked(row: Row, header: Row, wanted: list[int], delimiter: str) -> Row:
             raise ValueError(f"line {row.line} opens a quote that takes in the rows below it; close it")
     cells, last = row.cells + [""] * len(header.cells), max(wanted)
     has_no_column = any(cells[len(header.cells) :])
-    if following := cells[last + 1] if last + 1 < len(header.cells) else "":
-        spaced = f"{delimiter} "  # as in prose, in a file that otherwise has no space there
+    if last + 1 < len(header.cells) and cells[last + 1]:
         has_no_column |= len(row.cells) > len(header.cells) or not header.cells[last + 1]
-        has_no_column |= f"{cells[last]}{spaced}{following}" in row.text and not (
-            spaced in header.text or f"{spaced}{cells[last]}" in row.text
-        )
+    spaced = f"{delimiter} "  # as in prose, in a file that otherwise has no space there
+    if spaced not in header.text and f"{cells[0]}{spaced}" not in row.text:
+        pairs = pairwise(cells[1 : last + 2])
+        has_no_column |= any(a and b and f"{a}{spaced}{b}" in row.text for a, b in pairs)
     if has_no_column:
         raise ValueError(
             f"line {row.line} has more cells than the header names, or a cell that runs into the next; "

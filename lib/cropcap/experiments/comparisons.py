@@ -57,9 +57,10 @@ def compare(
     if not (isinstance(seeds, int) and seeds > 0):
         raise CropcapError(f"seeds cannot be {seeds!r}. Say how many, such as {FEWEST_SEEDS}.")
     numbers, measured = range(run.profile.seed, run.profile.seed + seeds), []
-    for seed in numbers:
-        print(f"{name}, seed {seed}", flush=True)
-        measured.append(measure(run.with_seed(seed), arms))
+    with run.locked():
+        for seed in numbers:
+            print(f"{name}, seed {seed}", flush=True)
+            measured.append(measure(run.with_seed(seed), arms))
     tables = {
         title: {
             arm: {metric: over_seeds([each[title][arm][metric] for each in measured]) for metric in row}
@@ -67,6 +68,8 @@ def compare(
         }
         for title, table in measured[0].items()
     }
+    for claim in (claim for claim in claims if not claim.is_measured(tables)):
+        print(f"{claim.id} is not judged: no table {claim.table!r} has {claim.metric!r} for all of its rows.")
     study = {
         "profile": run.profile.name,
         "overrides": list(run.overrides),

@@ -42,15 +42,18 @@ def gather(run: Run) -> tuple[list[Json], dict[str, Json]]:
         results = read_figures(path)
         if changes := _changes_since(run, notebook, results):
             raise run.needs("the results of", notebook, "; ".join(changes), results.get("overrides"))
-        claims += results["claims"]
+        claims += results["claims"] if results["format"] == 1 else _citing_studies(results["claims"])
         mark = " (as an earlier release measured it)" * (results["format"] == 1)
         tables |= {title + mark: table for title, table in results["tables"].items()}
-    return _citing_studies(claims), tables
+    return claims, tables
 
 
 def _changes_since(run: Run, notebook: str, results: Json) -> list[str]:
     changes = []
-    if results["format"] > 1:  # format 1 did not record these, and is shown as an earlier release's
+    if results["format"] == 1:  # it has hashes of its settings, and is shown as an earlier release's
+        kept = {name: results["settings"][name] for name in ("data", "seed")}
+        changes += [f"{n} settings changed" for n in kept if fingerprint(getattr(run.profile, n)) != kept[n]]
+    else:
         changes += differences(results["settings"], _sections(run, results["settings"]))
         read = (fingerprint(SOURCES[source](run)) != digest for source, digest in results["data"].items())
         changes += ["data changed"] * any(read)

@@ -41,6 +41,8 @@ def folder_and_options(words: Sequence[str]) -> tuple[Path, list[str]]:
         is_value = word.startswith("-") and "=" not in word and word.lstrip("-") not in flags
     if folders[1:]:
         raise CropcapError(f"Name one folder, not {' and '.join(folders)}.")
+    if Path(*folders).expanduser().is_file():
+        raise CropcapError(f"{folders[0]} is a file. Name the folder that holds `notebooks`.")
     return Path(*folders).expanduser(), options
 
 

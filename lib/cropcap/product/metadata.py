@@ -110,7 +110,7 @@ def resolution(header: Header, prefer_exif: bool = False) -> tuple[float, float]
     for pair, scale in reversed(stated) if prefer_exif else stated:
         with suppress(TypeError, ValueError, ZeroDivisionError):
             across, down = (float(value) * scale for value in pair)
-            if 1 <= across < 2**16 and 1 <= down < 2**16:
+            if 1 < across < 2**16 and 1 < down < 2**16:  # 1 stands for no resolution
                 return (down, across) if header.orientation > 4 else (across, down)
     return None
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
-from tabulate import tabulate
+from pylatexenc.latexencode import unicode_to_latex
 
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic, write_text
@@ -48,8 +48,13 @@ def as_markdown(rows: Rows) -> str:
 
 
 def _as_latex(rows: Rows) -> str:
-    cells = [list(map(str, line)) for line in grid_of(rows)]
-    return tabulate(cells, "firstrow", "latex_booktabs", disable_numparse=True).replace("≥", r"$\geq$") + "\n"
+    grid = [
+        [unicode_to_latex(str(cell), unknown_char_warning=False) for cell in line] for line in grid_of(rows)
+    ]
+    # The braces keep a row that starts with "[" or "*" from being read as an option of the one before.
+    header, *body = ("{}" + " & ".join(line) + r" \\" for line in grid)
+    lines = [rf"\begin{{tabular}}{{{'l' * len(grid[0])}}}", r"\toprule", header, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def _as_csv(rows: Rows) -> str:

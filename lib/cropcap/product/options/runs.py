@@ -17,7 +17,6 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     command = commands.add_parser("reproduce", help="run the notebooks and report the claims")
     _add_run_options(command, "demo")
     command.add_argument("--only", default="", metavar="02,03", help="run only these notebooks")
-    command.add_argument("--retrain", action="store_true", help="train even where a checkpoint matches")
     command.set_defaults(handler=_reproduce)
 
     command = commands.add_parser("study", help="run an experiment over several seeds; resumable")
@@ -65,6 +64,7 @@ def _add_run_options(command: argparse.ArgumentParser, profile: str) -> None:
         "--data", type=Path, metavar="DIR", help="data sets or your own labels, in place of drawn scenes"
     )
     command.add_argument("--out", type=Path, metavar="DIR", help="the run folder (default: runs/PROFILE)")
+    command.add_argument("--retrain", action="store_true", help="train even where a checkpoint matches")
     command.add_argument(
         "--processes",
         type=_count,
@@ -114,7 +114,7 @@ def _in_the_run(arguments: argparse.Namespace, work: Callable[[Any], None], done
     from cropcap.core.launching import together
     from cropcap.runs import open_run
 
-    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set)
+    run = open_run(arguments.profile, arguments.data, arguments.out, arguments.set, arguments.retrain)
     with run.locked():
         together(partial(work, run), arguments.processes, lambda: done and print(done, run.folder))
 
