@@ -280,10 +280,11 @@ def test_other_files_and_newer_formats_are_refused_untouched(store, tmp_path):
         assert path.read_bytes() == before
 
 
-def test_format_1_opens(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_opens(tmp_path, version):
     here, imported = Path(__file__).parent, Store(tmp_path / "imported", create=True)
-    imported.import_lines(here / "format_1.jsonl")
-    (record,) = Store(shutil.copy(here / "format_1.sqlite", tmp_path)).records()
+    imported.import_lines(here / f"format_{version}.jsonl")
+    (record,) = Store(shutil.copy(here / f"format_{version}.sqlite", tmp_path)).records()
     assert sentence(record.versions()[-1]) == "a cat sitting on a bench" and imported.records() == [record]
 
 
