@@ -34,7 +34,7 @@ def one_photo(inputs: Inputs) -> Iterator[Race]:
     """From the file to a box. Untrained heads cost what trained ones do."""
     path, spec = inputs.small[0], inputs.backbone(replace(SPEC, taps=1))
     device, photos = pick_device(), [identify(path)]
-    on_map, on_pixels = _agent(MapReader(spec, 384, 128)), _agent(PixelReader(spec, 128, 2, False))
+    on_map, on_pixels = _agent(MapReader(spec, 384, 128)), _agent(_pixel_reader(spec))
     scorer, cropper = Scorer(on_pixels.reader).to(device), Cropper(run=inputs.run)
 
     @torch.no_grad()
@@ -71,8 +71,8 @@ def one_photo(inputs: Inputs) -> Iterator[Race]:
 
 
 def training(inputs: Inputs) -> Iterator[Race]:
-    """Both ways run the same trainer at batch 32, at the laptop VFN's resolution, with features cached."""
-    spec, photos = inputs.backbone(LAPTOP.vfn.backbone), inputs.originals
+    """Both ways run the same trainer at batch 32, on DINOv2-small at 84 px, with the maps cached."""
+    spec, photos = inputs.backbone(replace(SPEC, size=84, taps=1)), inputs.originals
 
     def train(reader: MapReader | PixelReader, updates: int) -> None:
         settings = replace(
@@ -80,7 +80,7 @@ def training(inputs: Inputs) -> Iterator[Race]:
         )
         train_agent(_agent(reader), Scorer(reader).to(pick_device()), photos, photos[:1], settings, Job())
 
-    on_map, on_pixels = MapReader(spec, 384, 128), PixelReader(spec, 128, 2, False)
+    on_map, on_pixels = MapReader(spec, 384, 128), _pixel_reader(spec)
     yield Race(
         "An A2-RL update, 32 x 10 steps",
         "passes for the agent and the reward",
@@ -125,6 +125,11 @@ def folders(inputs: Inputs) -> Iterator[Race]:
 @torch.inference_mode()
 def backbone_alone(paths: list[Path], spec: BackboneSpec) -> None:
     list(in_batches(find_photos(paths), spec.size, lambda seen: list(padded_maps(seen, spec))[: len(seen)]))
+
+
+def _pixel_reader(spec: BackboneSpec) -> PixelReader:
+    """As the papers read windows: a pass for each, with nothing remembered."""
+    return PixelReader(replace(LAPTOP.vfn, backbone=spec), 128, remembers=False)
 
 
 def _agent(reader: MapReader | PixelReader) -> Agent:

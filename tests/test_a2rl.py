@@ -6,13 +6,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cropcap.core.errors import CropcapError
 from cropcap.cropping.a2c import _Episodes, actor_critic_loss, n_step_returns
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import ACTION_NAMES, STOP, badly_shaped, move, whole_windows
 from cropcap.cropping.episodes import Rollout, first_state, play, rewards_of, roll_out
 from cropcap.cropping.readers import MapReader
 from cropcap.experiments.cropping import stages
-from cropcap.experiments.cropping.agent_arms import AgentArm
+from cropcap.experiments.cropping.agent_arms import SHIPPED_A2RL, AgentArm
+from cropcap.loading.croppers import open_method
 from cropcap.profiles import SMOKE
 from cropcap.settings import BackboneSpec, RewardSettings
 
@@ -67,6 +69,40 @@ def test_rewards_on_paper():
 def test_a_loop_is_coming_back_and_not_standing_still():
     assert rollout_of("shrink to centre", "taller", "wider").looped.item()
     assert not rollout_of("taller", "right", "stop").looped.item()
+
+
+@pytest.mark.parametrize(("scores", "farmed"), [([0, -2, -1, 0, 1], True), ([0, 2, 1, 0, 1], False)])
+def test_a_loop_is_farmed_if_more_of_its_steps_go_up(scores, farmed):
+    rollout = rollout_of("shrink to centre", "taller", "wider", "left")
+    assert rollout.farmed(torch.tensor([scores], dtype=torch.float)).item() == farmed
+
+
+def test_a_share_of_episodes_can_start_from_smaller_windows():
+    torch.manual_seed(0)
+    windows = _Episodes(1000, 4).restart_ended(torch.arange(1000), random_starts=0.3).windows
+    assert (windows != whole_windows(1)).any(1).float().mean() == pytest.approx(0.3, abs=0.05)
+    assert windows[:, :2].unique().tolist() == [0, 1, 2, 3, 4]
+    assert windows[:, 2:].unique().tolist() == [16, 17, 18, 19, 20]
+
+
+@pytest.mark.parametrize("policy", ["greedy", "sampled"])
+def test_the_weights_kept_gain_most_score_under_the_policy_that_is_evaluated(smoke, policy):
+    arm = AgentArm(scorer=lambda views, boxes: boxes[..., 0], changes=[f"policy={policy}", "train.checks=6"])
+    agent = arm.trained(smoke)
+    gained = play(agent.model, stages.unlabelled_photos(smoke)[1], smoke.profile.agent, policy).boxes[:, 0]
+    assert max(point["validation"] for point in agent.curve) == pytest.approx(gained.mean().item())
+
+
+def test_a2rl_opens_the_agent_under_the_forecast_or_else_that_of_an_older_run(smoke):
+    AgentArm().trained(smoke)
+    assert isinstance(open_method("a2rl", smoke.folder).player.agent.reader, MapReader)
+    trained = SHIPPED_A2RL.trained(smoke).model
+    assert torch.equal(open_method("a2rl", smoke.folder).player.agent.actor.weight, trained.actor.weight)
+
+
+def test_an_unknown_policy_is_refused():
+    with pytest.raises(CropcapError, match="greedy, sampled, random"):
+        AgentArm(policy="argmax")
 
 
 def test_returns_on_paper():

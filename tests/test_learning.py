@@ -27,7 +27,7 @@ def demo():
 
 
 def test_the_scorer_ranks_and_its_search_beats_the_centred_box(demo):
-    ranking, crops = measure(demo, VFN.arms).values()
+    ranking, crops, *_ = measure(demo, VFN.arms).values()
     assert ranking["VFN"]["Pair accuracy"].value > 0.95
     assert ranking["VFN"]["Pair accuracy"].beats(ranking["Untrained"]["Pair accuracy"])
     for way in ("on pixels", "on the shared map"):
@@ -36,9 +36,10 @@ def test_the_scorer_ranks_and_its_search_beats_the_centred_box(demo):
 
 def test_the_agent_beats_a_random_policy_and_the_centred_box(demo):
     crops, behaviour = measure(demo, A2RL.arms).values()
-    assert crops["A2-RL"]["IoU"].beats(crops["Random policy"]["IoU"])
-    assert crops["A2-RL"]["IoU"].beats(crops["Centred box"]["IoU"])
-    assert behaviour["A2-RL"]["Reward"].beats(behaviour["Random policy"]["Reward"])
+    for agent in ("VFN: A2-RL", "Forecast: A2-RL"):
+        assert crops[agent]["IoU"].beats(crops["Random policy"]["IoU"])
+        assert crops[agent]["IoU"].beats(crops["Centred box"]["IoU"])
+    assert behaviour["Forecast: A2-RL"]["Reward"].beats(behaviour["Random policy"]["Reward"])
 
 
 @pytest.mark.parametrize("stage", [trained_captioner, trained_show_attend_tell])

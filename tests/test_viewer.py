@@ -5,14 +5,14 @@ from xml.etree import ElementTree
 import pytest
 
 from cropcap.data.demo import sample_photos
-from cropcap.experiments.cropping import stages
 from cropcap.experiments.cropping.agent_arms import AgentArm
+from cropcap.experiments.cropping.scorings import by_the_vfn
 from cropcap.widgets.trajectory import trace
 from cropcap.widgets.viewer import trajectory_viewer
 
 
 def test_every_step_has_a_frame_that_shows_its_action_and_window(smoke):
-    agent, scorer = AgentArm().trained(smoke).model, stages.reward_scorer(smoke).model
+    agent, scorer = AgentArm().trained(smoke).model, by_the_vfn(smoke).score
     episodes = trace(agent, scorer, sample_photos()[:2], smoke.profile.agent, "random")
     page = trajectory_viewer(episodes).data
     assert re.findall(r"<summary.*?>(.*?):", page) == ["chelsea.png", "coffee.png"]

@@ -132,9 +132,22 @@ DEMO = Profile(
 LAPTOP = Profile(
     name="laptop",
     data=DataSettings("real"),
-    vfn=VfnSettings(BackboneSpec(_DINO, 84), Schedule(400, 32, 3e-4, weight_decay=0.1), bins=2),
+    vfn=VfnSettings(
+        BackboneSpec(_DINO, 112, layer=3),
+        Schedule(600, 32, 3e-3, weight_decay=0.1),
+        bins=2,
+        width=64,
+        dropout=0.5,
+    ),
     distil=DistilSettings(BackboneSpec(_DINO, 140), Schedule(300, 32, 1e-3, weight_decay=0.1), windows=16),
-    agent=AgentSettings(Schedule(1000, 96, 1.5e-3)),
+    agent=AgentSettings(
+        Schedule(1000, 32, 5e-4, optimizer="rmsprop", cosine=False, checks=5),
+        observe="pixels",
+        policy="sampled",
+        early_entropy=0.0,
+        features=64,
+        width=64,
+    ),
     forecast=_FORECAST,
     fast=_FAST,
     forecast_agent=_FORECAST_AGENT,
@@ -165,6 +178,7 @@ PAPER = Profile(
     agent=AgentSettings(
         Schedule(20_000, 32, 5e-4, optimizer="rmsprop", cosine=False),
         observe="pixels",
+        policy="sampled",
         early_entropy=0.0,
         features=1000,
         width=1024,

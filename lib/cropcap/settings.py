@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-# Each cropping method's checkpoints. The order is their IoU in cross-validation, best first.
+# Each cropping method's checkpoints. The order is their IoU, best first.
 CROP_METHODS = {
     "forecast": ("forecast",),
     "agent": ("forecast", "forecast_agent"),
     "fast": ("fast",),
+    "a2rl": ("forecast", "a2rl_on_forecast"),
     "vfn": ("vfn_on_map",),
-    "a2rl": ("vfn_on_map", "a2rl"),
 }
 
 
@@ -55,6 +55,7 @@ class VfnSettings:
     bins: int = 3  # the backbone's map is pooled to bins x bins
     width: int = 256
     margin: float = 1.0
+    dropout: float = within(0.0, 0, 0.9)  # of a frozen backbone's features
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class RewardSettings:
 @dataclass(frozen=True)
 class AgentSettings:
     train: Schedule  # a batch counts parallel episodes
-    observe: Literal["map", "pixels"] = "map"  # the reward's scorer looks the same way
+    observe: Literal["map", "pixels"] = "map"  # under the VFN; on the map, its distilled reader rewards
+    policy: Literal["greedy", "sampled"] = "greedy"  # how it acts when it is validated and tested
+    random_starts: float = within(0.0, 0, 1)  # of training episodes, those that begin from a smaller window
     features: int = 128  # for each of the whole photo and the window
     width: int = 128
     recurrent: bool = True

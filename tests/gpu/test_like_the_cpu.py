@@ -2,6 +2,7 @@
 
 import unittest
 from copy import deepcopy
+from dataclasses import replace
 
 import torch
 
@@ -38,7 +39,7 @@ def assert_like_the_cpu(compute, models):
 def compare_an_actor_critic_update(pixels):
     torch.manual_seed(0)
     spec = SMOKE.vfn.backbone
-    reader = PixelReader(spec, 16, 3, tune_backbone=True) if pixels else MapReader(spec, 8, 16)
+    reader = PixelReader(replace(SMOKE.vfn, tune_backbone=True), 16) if pixels else MapReader(spec, 8, 16)
     views = 255 * torch.rand(4, 48, 48, 3) if pixels else torch.rand(4, 6, 6, 8)
 
     def compute(device, agent, scorer):

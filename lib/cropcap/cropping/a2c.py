@@ -9,11 +9,13 @@ from cropcap.core.devices import pick_device, sent_to
 from cropcap.core.processes import own_share
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import GRID
-from cropcap.cropping.episodes import Rewards, Rollout, State, first_state, judge, play, rewards_of, roll_out
-from cropcap.cropping.scorer import Score
+from cropcap.cropping.episodes import Rewards, Rollout, State, first_state, play, rewards_of, roll_out
+from cropcap.cropping.scorer import Score, score_views
 from cropcap.data.photos import Photo
 from cropcap.settings import AgentSettings
 from cropcap.training import Curve, Job, Logs, Step, check_shape, fit
+
+MOST_INSET = 4  # cells, for each edge of a random start
 
 
 def n_step_returns(rewards: Tensor, last_value: Tensor, gamma: float) -> Tensor:
@@ -60,13 +62,23 @@ class _Episodes(nn.Module):
         for name, value in state._asdict().items():
             self.register_buffer(name, value.detach())
 
-    def restart_ended(self, next_photos: Tensor) -> State:
-        """Ended episodes start again on a new photo, with the whole window and an empty memory."""
+    def restart_ended(self, next_photos: Tensor, random_starts: float = 0) -> State:
+        """Ended episodes start again on a new photo, with an empty memory and usually the whole window."""
         kept = State(*(self.get_buffer(name) for name in State._fields))
         self.photo = torch.where(kept.ended, sent_to(self.photo.device, next_photos), self.photo)
         fresh = first_state(len(self.photo), self.width, self.photo.device)
+        if random_starts:
+            fresh = fresh._replace(windows=_inset(fresh.windows, random_starts))
         ended = [kept.ended.view(-1, *[1] * (value.ndim - 1)) for value in kept]
         return State(*map(torch.where, ended, fresh, kept))
+
+
+def _inset(whole: Tensor, share: float) -> Tensor:
+    """A share of the whole windows [B, 4] get each edge moved inwards at random."""
+    cells = torch.randint_like(whole, MOST_INSET + 1) * (
+        torch.rand(len(whole), 1, device=whole.device) < share
+    )
+    return (whole - cells).abs()
 
 
 def train_agent(
@@ -84,7 +96,7 @@ def train_agent(
     episodes = _Episodes(own_share(settings.train.batch), agent.width)
 
     def loss(step: Step) -> Logs:
-        state = episodes.restart_ended(step.sample(len(train)))
+        state = episodes.restart_ended(step.sample(len(train)), settings.random_starts)
         batch = views[episodes.photo]
         seen = agent.look(batch)
         rollout, state = roll_out(agent, seen, state, settings.unroll, settings.max_steps, "sampled")
@@ -106,9 +118,9 @@ def train_agent(
         return logs | {"reward per step": rewards.sum() / rollout.active.sum()}
 
     def validate() -> float:
-        """An episode's total reward. No person's crop plays a part in choosing the weights."""
-        rollout = play(agent, validation, settings)
-        _, rewards = judge(rollout, agent, score, validation, settings.reward, rewards_for)
-        return rewards.sum(1).mean().item()
+        """The score gained, which no loop can farm. No person's crop plays a part in choosing the weights."""
+        rollout = play(agent, validation, settings, settings.policy)
+        gains = score_views(score, agent.reader.views(validation), rollout.windows[:, [0, -1]] / GRID).diff()
+        return gains.mean().item()
 
     return fit(agent, loss, settings.train, job, validate, carried=episodes)

@@ -1,11 +1,15 @@
 """The A2-RL agent: the whole photo and the current window, through an LSTM, to an actor and a critic."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from cropcap.cropping.environment import ACTIONS, GRID, Actions, moves_of, whole_windows
 from cropcap.cropping.readers import Reader
 from cropcap.settings import AgentSettings
+
+Seen = tuple[Any, Tensor]  # the photos as the reader prepared them, and their global features [B, F]
 
 VALUE_SCALE = 10  # returns reach tens; an unscaled critic would saturate the LSTM to get there
 
@@ -37,14 +41,12 @@ class Agent(nn.Module):
         nn.init.zeros_(self.critic.weight)
         nn.init.zeros_(self.critic.bias)
 
-    def look(self, views: Tensor) -> tuple[Tensor, Tensor]:
-        """What stays fixed during an episode: the prepared photos, and their global features [B, F]."""
+    def look(self, views: Tensor) -> Seen:
+        """What stays fixed during an episode."""
         prepared = self.reader.prepare(views)
         return prepared, self.reader(prepared, whole_windows(len(views), views.device)[:, None] / GRID)[:, 0]
 
-    def forward(
-        self, seen: tuple[Tensor, Tensor], windows: Tensor, memory: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, seen: Seen, windows: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """windows [B, 4], memory [B, 2, width] -> log-probabilities [B, A], values [B], the next memory."""
         prepared, whole = seen
         local = self.reader(prepared, windows[:, None] / GRID)[:, 0]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cropcap.core.devices import batch_size, can_stop_early, repeatable
-from cropcap.cropping.agent import Agent
+from cropcap.cropping.agent import Agent, Seen
 from cropcap.cropping.environment import GRID, badly_shaped, move, reward, whole_windows
 from cropcap.cropping.scorer import Score, score_views
 from cropcap.data.photos import Photo
@@ -47,10 +47,19 @@ class Rollout:
     @property
     def looped(self) -> Tensor:
         """[B]: whether an episode came back to a window that it had left."""
-        after = self.windows[:, 1:]
-        moved = (after != self.windows[:, :-1]).any(-1)
-        same = (after[:, :, None] == self.windows[:, None, :-1]).all(-1)  # [B, T, T]
-        return (same.tril().any(-1) & moved).any(1)
+        return self._loops().any((1, 2))
+
+    def farmed(self, scores: Tensor) -> Tensor:
+        """[B]: whether one of its loops had more steps up than down, which the sign reward pays for."""
+        moved = (self.windows.diff(dim=1) != 0).any(-1)
+        signs = scores.diff(dim=1).sign() * moved
+        after = signs.cumsum(1)
+        return (self._loops() & (after[:, :, None] > (after - signs)[:, None])).any((1, 2))
+
+    def _loops(self) -> Tensor:
+        """[B, T, T]: whether step i moved onto the window that an earlier step j began from."""
+        before, after = self.windows[:, :-1], self.windows[:, 1:]
+        return (after[:, :, None] == before[:, None]).all(-1).tril() & (after != before).any(-1)[:, :, None]
 
 
 Rewards = Callable[[Rollout, Tensor, Tensor, RewardSettings], Tensor]  # as `rewards_of`
@@ -62,7 +71,7 @@ def first_state(count: int, width: int, device: torch.device) -> State:
 
 
 def roll_out(
-    agent: Agent, seen: tuple[Tensor, Tensor], state: State, steps: int, max_steps: int, policy: Policy
+    agent: Agent, seen: Seen, state: State, steps: int, max_steps: int, policy: Policy
 ) -> tuple[Rollout, State]:
     """Advance every episode by `steps`. The result may be shorter if they all end sooner."""
     start, stop, history = state.windows, agent.action_names.index("stop"), []

@@ -19,6 +19,7 @@ from cropcap.data.photos import Photo
 from cropcap.training import Curve, Job, Logs, Step, fit
 
 VOTERS = 5
+CLEAR_MARGIN = 3  # of their votes
 PHOTOS_FOR_COMPONENTS = 150
 
 

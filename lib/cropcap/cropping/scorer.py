@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from cropcap.core.devices import full_precision, mixed_precision, pick_device
+from cropcap.core.devices import full_precision
 from cropcap.cropping.readers import PIXEL_WINDOWS, MapReader, PixelReader, Reader
 from cropcap.data.cache import Rows
 from cropcap.data.photos import Photo
@@ -47,8 +47,7 @@ def score_windows(scorer: Scorer, photos: Sequence[Photo], boxes: Tensor) -> Ten
     if not isinstance(reader, PixelReader):
         return score_views(scorer, reader.views(photos), boxes)
     if not reader.backbone.frozen:
-        with mixed_precision(pick_device()):
-            return score_views(scorer, reader.views(photos), boxes, PIXEL_WINDOWS)
+        return score_views(scorer, reader.views(photos), boxes, PIXEL_WINDOWS)
     features = reader.remembered_features(photos, boxes)
     return torch.cat([scorer.head(reader.embed(features[i].float())) for i in features.batches(16)]).cpu()
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from cropcap.core.devices import sent_to
+from cropcap.core.devices import pick_device, sent_to
 from cropcap.cropping.pairs import augment, fixed_windows, mine_windows
 from cropcap.cropping.readers import PixelReader
 from cropcap.cropping.scorer import Scorer, score_windows
 from cropcap.data.cache import Rows
-from cropcap.data.photos import Photo
+from cropcap.data.photos import Photo, to_unit_range
 from cropcap.settings import VfnSettings
 from cropcap.training import Curve, Job, Logs, Step, fit
 
@@ -31,7 +31,7 @@ def pair_accuracy(scores: Tensor) -> Tensor:
 def train_vfn(
     scorer: Scorer, train: list[Photo], validation: list[Photo], settings: VfnSettings, job: Job
 ) -> Curve:
-    score_train = _pair_scores(scorer, train)
+    score_train = _pair_scores(scorer, train, settings.dropout)
     score_validation = _pair_scores(scorer, validation)
 
     def loss(step: Step) -> Logs:
@@ -50,27 +50,46 @@ def score_mined_windows(scorer: Scorer, photos: list[Photo]) -> Tensor:
     return score_windows(scorer, photos, fixed_windows(photos, MINING_SEED))
 
 
-def _pair_scores(scorer: Scorer, photos: list[Photo]) -> Callable[[Tensor], Tensor]:
-    """A function from photo indices [B] to scores [B, 15]."""
-    reader = scorer.reader
-    assert isinstance(reader, PixelReader), "On the shared map, the loss is solved by where a window lies"
-    if reader.backbone.frozen:
-        features = mined_features(reader, photos)
-        return lambda index: scorer.head(reader.embed(features[index].float()))
+def mined_features(reader: PixelReader, photos: list[Photo]) -> Rows:
+    """[N, 15, features]: what training on a frozen backbone will read from the cache."""
+    return reader.remembered_features(photos, fixed_windows(photos, MINING_SEED))
 
-    views, aspects = reader.views(photos), torch.tensor([photo.aspect for photo in photos])
+
+def window_scores(
+    scorer: Scorer, photos: list[Photo], boxes: Tensor, dropout: float = 0
+) -> Callable[[Tensor], Tensor]:
+    """For boxes [N, K, 4], a function from photo indices [B] to scores [B, K] that can be trained on."""
+    reader = _pixel_reader(scorer)
+    if not reader.backbone.frozen:
+        views = reader.views(photos)
+        return lambda index: scorer(views[index], sent_to(pick_device(), boxes[index]))
+    remembered = reader.remembered_features(photos, boxes)
 
     def score(index: Tensor) -> Tensor:
-        pixels = reader.prepare(views[index])
-        if scorer.training:
-            pixels, boxes = augment(pixels), mine_windows(aspects[index])
-        else:
-            boxes = fixed_windows([photos[i] for i in index.tolist()], MINING_SEED)
-        return scorer.head(reader(pixels, sent_to(pixels.device, boxes)))
+        features = remembered[index].float()
+        # A photo's windows lose the same features, or the noise would swamp the differences between them.
+        kept = torch.dropout(torch.ones_like(features[:, :1]), dropout, train=True) if dropout else 1
+        return scorer.head(reader.embed(features * kept))
 
     return score
 
 
-def mined_features(reader: PixelReader, photos: list[Photo]) -> Rows:
-    """[N, 15, features]: a frozen backbone sees each photo and its crops once."""
-    return reader.remembered_features(photos, fixed_windows(photos, MINING_SEED))
+def _pair_scores(scorer: Scorer, photos: list[Photo], dropout: float = 0) -> Callable[[Tensor], Tensor]:
+    """A tuned backbone sees new crops each time. A frozen one sees each photo and its crops once."""
+    reader = _pixel_reader(scorer)
+    fixed = window_scores(scorer, photos, fixed_windows(photos, MINING_SEED), dropout)
+    if reader.backbone.frozen:
+        return fixed
+    views, aspects = reader.views(photos), torch.tensor([photo.aspect for photo in photos])
+
+    def augmented(index: Tensor) -> Tensor:
+        pixels = augment(to_unit_range(views[index]))
+        return scorer.head(reader(pixels, sent_to(pixels.device, mine_windows(aspects[index]))))
+
+    return lambda index: augmented(index) if scorer.training else fixed(index)
+
+
+def _pixel_reader(scorer: Scorer) -> PixelReader:
+    reader = scorer.reader
+    assert isinstance(reader, PixelReader), "On the shared map, the loss is solved by where a window lies"
+    return reader

@@ -1,13 +1,15 @@
 """Cropping by search: score every candidate window and take the best."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from cropcap.cropping.boxes import placed
-from cropcap.cropping.scorer import Scorer, score_windows
 from cropcap.data.examples import Cropped, photos_of
+from cropcap.data.photos import Photo
+
+PhotoScore = Callable[[list[Photo], Tensor], Tensor]  # photos and boxes [N, K, 4] -> scores [N, K] on the CPU
 
 
 def sliding_windows() -> Tensor:
@@ -22,13 +24,15 @@ def candidates(examples: Sequence[Cropped]) -> list[Tensor]:
     return [torch.tensor(example.windows) if example.windows else sliding_windows() for example in examples]
 
 
-def search(scorer: Scorer, examples: Sequence[Cropped], windows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+def search(
+    score: PhotoScore, examples: Sequence[Cropped], windows: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
     """The best of each photo's windows [N, 4], and its score [N]. Photos may differ in how many they have."""
     best, best_scores = torch.empty(len(examples), 4), torch.empty(len(examples))
     for count in sorted({len(boxes) for boxes in windows}):
         index = [i for i, boxes in enumerate(windows) if len(boxes) == count]
         boxes = torch.stack([windows[i] for i in index])
-        scores = score_windows(scorer, photos_of([examples[i] for i in index]), boxes)
+        scores = score(photos_of([examples[i] for i in index]), boxes)
         best_scores[index], chosen = scores.max(1)
         best[index] = boxes[torch.arange(len(index)), chosen]
     return best, best_scores

@@ -19,7 +19,7 @@ DEFAULT_GB = 20
 _HASH, _UUID = "[0-9a-f]{16}", "[0-9a-f]{32}"
 # CROPCAP_CACHE may name a folder with other things in it, so only folders and files named thus are ours.
 _OURS = {
-    "rows": (rf".+-{_HASH}", rf"{_HASH}-{_HASH}\.shard|{_HASH}\.lock"),
+    "rows": (rf".+-{_HASH}", rf"{_HASH}-{_HASH}\.shard|{_HASH}\.lock|windows\.sqlite(-journal)?"),
     "scenes": (rf"(finished|loose)-{_HASH}-{_HASH}", r"\d{5,}\.jpg|digests\.txt"),
 }
 _CLAIMS = "in-use"

@@ -1,4 +1,4 @@
-"""Reading rectangles from a feature map."""
+"""Reading rectangles from a feature map or from pixels."""
 
 import torch
 from torch import Tensor
@@ -22,6 +22,23 @@ def pool_maps(maps: Tensor, bins: int) -> Tensor:
     """[B, H, W, C] -> [B, bins, bins, C]."""
     whole = (torch.arange(4, device=maps.device) >= 2).float().expand(len(maps), 1, 4)
     return pool_windows(maps, whole, bins).view(len(maps), bins, bins, -1)
+
+
+def cut_windows(pixels: Tensor, boxes: Tensor, size: int) -> Tensor:
+    """pixels [B, 3, S, S], boxes [B, K, 4] -> [B, K, 3, size, size], resized with antialiasing."""
+    across = _tent_filters(boxes[..., 0], boxes[..., 2], size, pixels.shape[-1])  # [B, K, size, S]
+    down = _tent_filters(boxes[..., 1], boxes[..., 3], size, pixels.shape[-2])
+    return torch.einsum("bkcyw,bkxw->bkcyx", torch.einsum("bkyh,bchw->bkcyw", down, pixels), across)
+
+
+def _tent_filters(start: Tensor, stop: Tensor, size: int, pixels: int) -> Tensor:
+    """Bilinear weights, widened where a window is reduced. No pixel outside the window has any."""
+    start, stop = pixels * start[..., None, None], pixels * stop[..., None, None]
+    stride, sources = (stop - start) / size, torch.arange(pixels, device=start.device) + 0.5
+    targets = start + stride * (torch.arange(size, device=start.device)[:, None] + 0.5)
+    inside = (sources > start - 0.499) & (sources < stop + 0.499)
+    weights = (1 - (sources - targets).abs() / stride.clamp(min=1)).relu() * inside
+    return weights / weights.sum(-1, keepdim=True).clamp(min=1e-6)
 
 
 def _overlaps(start: Tensor, stop: Tensor, bins: int, cells: int) -> Tensor:

@@ -28,16 +28,22 @@ from cropcap.settings import CROP_METHODS, AgentSettings, BackboneSpec, DistilSe
 
 def available_methods(run: Path = SHIPPED_RUN) -> list[str]:
     """Best first."""
-    return [
-        name for name, stages in CROP_METHODS.items() if all(checkpoint_path(run, s).exists() for s in stages)
-    ]
+    return [name for name in CROP_METHODS if _checkpoints(name, run)]
+
+
+def _checkpoints(name: str, run: Path) -> list[Path]:
+    """None unless the run has them all. Up to 0.2.0, `a2rl` was the agent that the distilled VFN rewarded."""
+    for stages in [CROP_METHODS[name]] + [("vfn_on_map", "a2rl")] * (name == "a2rl"):
+        paths = [checkpoint_path(run, stage) for stage in stages]
+        if all(path.exists() for path in paths):
+            return paths
+    return []
 
 
 def open_method(name: str, run: Path = SHIPPED_RUN) -> Method:
     if name not in CROP_METHODS:
         raise CropcapError(f"Unknown method {name!r}. Choose from: {', '.join(CROP_METHODS)}.")
-    paths = [checkpoint_path(run, stage) for stage in CROP_METHODS[name]]
-    if name not in available_methods(run):
+    if not (paths := _checkpoints(name, run)):
         command = "reproduce" if name in ("vfn", "a2rl") else "train cropper"
         raise CropcapError(
             f"{run} has no trained {name!r} method. Make it with: cropcap {command} --out {run}"
@@ -45,7 +51,9 @@ def open_method(name: str, run: Path = SHIPPED_RUN) -> Method:
     with torch.random.fork_rng(devices=[]):  # building a model draws numbers that the caller may count on
         if name in ("forecast", "fast"):
             return by_forecast(_forecaster(paths[0], name))
-        return _forecast_agent(*paths) if name == "agent" else _as_published(*paths)
+        if paths[0].stem == "forecast":
+            return _forecast_agent(paths[0], paths[1], "forecast_agent" if name == "agent" else "agent")
+        return _on_the_map(*paths)
 
 
 def _forecaster(path: Path, section: str) -> Forecaster:
@@ -53,18 +61,18 @@ def _forecaster(path: Path, section: str) -> Forecaster:
     return _loaded(Forecaster(settings, *_map_shape(settings.backbone)), path)
 
 
-def _forecast_agent(scorer_path: Path, path: Path) -> Method:
+def _forecast_agent(scorer_path: Path, path: Path, section: str) -> Method:
     _check_trained_together(scorer_path, path)
     forecaster, settings = (
         _forecaster(scorer_path, "forecast"),
-        _settings(path, "forecast_agent", AgentSettings),
+        _settings(path, section, AgentSettings),
     )
     reader = ForecastReader(forecaster, settings.features)
     agent = _loaded(Agent(reader, settings), path)
     return by_agent(Player(agent, forecaster.score, settings), forecaster.settings.backbone, forecaster)
 
 
-def _as_published(scorer_path: Path, agent_path: Path | None = None) -> Method:
+def _on_the_map(scorer_path: Path, agent_path: Path | None = None) -> Method:
     distilled = _settings(scorer_path, "distil", DistilSettings)
     spec, channels = distilled.backbone, _map_shape(distilled.backbone)[1]
     scorer = _loaded(map_scorer(distilled, channels), scorer_path)
@@ -73,7 +81,7 @@ def _as_published(scorer_path: Path, agent_path: Path | None = None) -> Method:
     settings = _settings(agent_path, "agent", AgentSettings)
     if settings.observe == "pixels":
         raise CropcapError(
-            f"{agent_path} observes pixels. To crop with it, train with --set agent.observe=map."
+            f"{agent_path} observes pixels. Finish notebook 02, which trains the agent to crop with."
         )
     _check_trained_together(scorer_path, agent_path)
     agent = Agent(MapReader(spec, channels, settings.features), settings)

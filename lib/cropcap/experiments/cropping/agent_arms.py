@@ -1,45 +1,24 @@
 """The A2-RL agent as an arm of an experiment. Whatever an experiment varies is a field of `AgentArm`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import get_args
 
+from cropcap.core.errors import CropcapError
 from cropcap.core.overrides import overridden
 from cropcap.cropping.a2c import train_agent
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.environment import ACTIONS, Actions
 from cropcap.cropping.episodes import Policy, Rewards, play, rewards_of
-from cropcap.cropping.forecast_reader import ForecastReader
-from cropcap.cropping.readers import Reader
 from cropcap.cropping.scorer import Score
 from cropcap.data.examples import photos_of
 from cropcap.experiments.comparisons import variant_stage
 from cropcap.experiments.cropping import stages
 from cropcap.experiments.cropping.evaluation import describe_episodes, score_crops
-from cropcap.experiments.cropping.forecast_stages import trained_forecaster
+from cropcap.experiments.cropping.scorings import ScoringOf, by_the_forecast, by_the_vfn
 from cropcap.experiments.measures import Row
 from cropcap.experiments.sources import cropped_photos
 from cropcap.runs import Run, Trained
-
-
-class Scoring(NamedTuple):
-    """A trained scorer, and the way of looking at a photo that an agent shares with it."""
-
-    scorer: Trained[Any]
-    score: Score
-    reader: Callable[[int], Reader]  # from the width of its features
-
-
-def by_the_vfn(run: Run) -> Scoring:
-    scorer = stages.reward_scorer(run)
-    reader = stages.pixel_reader if run.profile.agent.observe == "pixels" else stages.map_reader
-    return Scoring(scorer, scorer.model, partial(reader, run))
-
-
-def by_the_forecast(run: Run) -> Scoring:
-    forecaster = trained_forecaster(run)
-    return Scoring(forecaster, forecaster.model.score, partial(ForecastReader, forecaster.model))
 
 
 @dataclass(frozen=True)
@@ -50,10 +29,16 @@ class AgentArm:
     scorer: Score | None = None  # in place of the trained one
     actions: Actions = field(default_factory=lambda: ACTIONS)
     changes: Sequence[str] = ()  # to its settings, such as "gamma=0.9"
-    policy: Policy = "greedy"  # on the test photos
-    scoring: Callable[[Run], Scoring] = by_the_vfn
+    policy: Policy | None = None  # on the test photos, in place of the one that chose its weights
+    scoring: ScoringOf = by_the_vfn
     section: str = "agent"  # of the profile, which has its settings
     stage: str = ""  # the checkpoint's name, for the project's own variants
+
+    def __post_init__(self) -> None:
+        if self.policy not in (None, *get_args(Policy)):
+            raise CropcapError(
+                f"policy cannot be {self.policy!r}. Choose from: {', '.join(get_args(Policy))}."
+            )
 
     def trained(self, run: Run) -> Trained[Agent]:
         settings, scoring = overridden(getattr(run.profile, self.section), self.changes), self.scoring(run)
@@ -81,7 +66,8 @@ class AgentArm:
             cropped_photos(run).test,
             getattr(run.profile, self.section),
         )
-        rollout = play(agent, photos_of(test), overridden(rules, self.changes), self.policy)
+        settings = overridden(rules, self.changes)
+        rollout = play(agent, photos_of(test), settings, self.policy or settings.policy)
         return {
             "crops": score_crops(rollout.boxes, test),
             "behaviour": describe_episodes(
@@ -90,4 +76,6 @@ class AgentArm:
         }
 
 
+UNDER_THE_FORECAST = AgentArm(scoring=by_the_forecast)
+SHIPPED_A2RL = AgentArm(scoring=by_the_forecast, changes=("policy=greedy",), stage="a2rl_on_forecast")
 FORECAST_AGENT = AgentArm(scoring=by_the_forecast, section="forecast_agent", stage="forecast_agent")

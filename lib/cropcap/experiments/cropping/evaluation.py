@@ -34,6 +34,7 @@ def describe_episodes(
         "Score gained": Measure(scores[:, -1] - scores[:, 0]),
         "Reward": Measure(rewards.sum(1)),
         "Looped": Measure(rollout.looped),
+        "Farmed": Measure(rollout.farmed(scores)),
         "Hit the step cap": Measure(rollout.active[:, -1]),
         "Badly shaped": Measure(badly_shaped(rollout.boxes, aspects_of(examples), reward)),
     }

@@ -5,6 +5,7 @@ import torch
 from cropcap.core.devices import pick_device
 from cropcap.core.fingerprints import seed_from
 from cropcap.cropping.distil import distil
+from cropcap.cropping.preferences import train_on_preferences
 from cropcap.cropping.readers import MapReader, PixelReader
 from cropcap.cropping.scorer import Scorer, map_scorer
 from cropcap.cropping.vfn import train_vfn
@@ -16,8 +17,7 @@ from cropcap.runs import Run, Trained
 
 
 def pixel_reader(run: Run, width: int) -> PixelReader:
-    settings = run.profile.vfn
-    return PixelReader(settings.backbone, width, settings.bins, settings.tune_backbone)
+    return PixelReader(run.profile.vfn, width)
 
 
 def map_reader(run: Run, width: int) -> MapReader:
@@ -53,6 +53,20 @@ def pixel_vfn(run: Run) -> Trained[Scorer]:
     )
 
 
+def peoples_vfn(run: Run) -> Trained[Scorer]:
+    """The same network and hinge, trained on people's crops and votes."""
+    settings, data = run.profile.vfn, cropped_photos(run)
+    return run.load_or_train(
+        "peoples_vfn",
+        notebook=None,
+        code=peoples_vfn,
+        settings={"vfn": settings},
+        data=[data.train, data.validation],
+        build=lambda: Scorer(pixel_reader(run, settings.width)),
+        train=lambda scorer, job: train_on_preferences(scorer, data.train, data.validation, settings, job),
+    )
+
+
 def map_vfn(run: Run) -> Trained[Scorer]:
     settings, teacher = run.profile.distil, pixel_vfn(run)
     train, validation = unlabelled_photos(run)
@@ -66,8 +80,3 @@ def map_vfn(run: Run) -> Trained[Scorer]:
         build=lambda: map_scorer(settings, _map_channels(run)),
         train=lambda student, job: distil(student, teacher.model, train, validation, settings, job),
     )
-
-
-def reward_scorer(run: Run) -> Trained[Scorer]:
-    """The scorer that rewards the agent, and that the window search it is compared with uses too."""
-    return pixel_vfn(run) if run.profile.agent.observe == "pixels" else map_vfn(run)

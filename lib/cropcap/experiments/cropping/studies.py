@@ -6,27 +6,47 @@ from functools import partial
 from cropcap.experiments.claims import Claim
 from cropcap.experiments.comparisons import Arm, Study, joined
 from cropcap.experiments.cropping import cropper_arms, handmade_croppers, library_croppers, stages
-from cropcap.experiments.cropping.agent_arms import FORECAST_AGENT, AgentArm
+from cropcap.experiments.cropping.agent_arms import FORECAST_AGENT, SHIPPED_A2RL, UNDER_THE_FORECAST, AgentArm
 from cropcap.experiments.cropping.cropper_arms import FORECASTERS, CrossValidated, one_head
-from cropcap.experiments.cropping.search_arms import RANKINGS, TRIVIAL_CROPS, WindowSearch
+from cropcap.experiments.cropping.scorings import (
+    by_the_distilled_vfn,
+    by_the_forecast,
+    by_the_peoples_vfn,
+    by_the_pixel_vfn,
+    by_the_vfn,
+)
+from cropcap.experiments.cropping.search_arms import (
+    RANKINGS,
+    TRIVIAL_CROPS,
+    FirstStep,
+    WindowSearch,
+    any_largest_window,
+)
 from cropcap.experiments.cropping.timing_arms import timed_agent, timed_search
 from cropcap.experiments.sources import cropped_photos
 
-CENTRED, ON_PIXELS, SAMPLED = "Centred box", "VFN windows on pixels", "A2-RL, sampled actions"
-WITH_TRUTH, WINDOWS = f"{ON_PIXELS}, true crop among them (unfair)", "VFN windows, the agent's scorer"
+WHOLE, CENTRED, ON_PIXELS = "Whole photo", "Centred box", "VFN windows on pixels"
+WITH_TRUTH = f"{ON_PIXELS}, true crop among them (unfair)"
+PUBLISHED, FORECAST = "VFN: A2-RL", "Forecast: A2-RL"
 NEAR = 0.02  # IoU: as near to a paper's figure counts as reaching it
 
 _iou = partial(Claim, table="crops", metric="IoU", baseline=CENTRED, scope="test photos; a frozen backbone")
 
 SEARCHES: dict[str, Arm] = {
     **TRIVIAL_CROPS,
-    ON_PIXELS: WindowSearch(stages.pixel_vfn),
-    "VFN windows on the shared map": WindowSearch(stages.map_vfn),
-    WITH_TRUTH: WindowSearch(stages.pixel_vfn, with_truth=True),
+    "Any of the largest windows": any_largest_window,
+    ON_PIXELS: WindowSearch(by_the_pixel_vfn),
+    "VFN windows on the shared map": WindowSearch(by_the_distilled_vfn),
+    WITH_TRUTH: WindowSearch(by_the_pixel_vfn, with_truth=True),
+}
+FIRST_STEPS: dict[str, Arm] = {
+    "IoU with the known crop": FirstStep(None),
+    "Pixel VFN": FirstStep(by_the_pixel_vfn),
+    "Distilled VFN": FirstStep(by_the_distilled_vfn),
 }
 VFN = Study(
     "The View Finding Network",
-    RANKINGS | SEARCHES,
+    RANKINGS | SEARCHES | FIRST_STEPS,
     [
         Claim(
             "vfn-ranks",
@@ -59,113 +79,142 @@ VFN = Study(
     baseline=CENTRED,
 )
 
-ABLATIONS = {  # each takes one part of the agent away
-    "without LSTM": ("recurrent=false",),
-    "without aspect penalty": ("reward.aspect_penalty=0",),
-    "without critic": ("critic=false",),
-    "without entropy": ("entropy_weight=0", "early_entropy=0"),
-    "wider bounds": ("reward.min_aspect=0.2",),
+# Under the published VFN the agent does not move, so its parts are taken away where that can show.
+ABLATIONS = {
+    f"{FORECAST}, {name}": replace(UNDER_THE_FORECAST, changes=changes)
+    for name, changes in {
+        "no LSTM": ("recurrent=false",),
+        "no aspect penalty": ("reward.aspect_penalty=0",),
+        "no critic": ("critic=false",),
+        "no entropy bonus": ("entropy_weight=0", "early_entropy=0"),
+        "lower bound 0.2": ("reward.min_aspect=0.2",),
+        "last weights": ("train.checks=1",),
+    }.items()
 }
-_sampled = partial(AgentArm, policy="sampled")  # as the released model acts
-AGENTS: dict[str, AgentArm] = {
-    "Random policy": AgentArm(policy="random"),
-    "A2-RL": AgentArm(),
-    SAMPLED: _sampled(),
-    "Sampled, without the LSTM": _sampled(changes=ABLATIONS["without LSTM"], stage="a2rl_without_lstm"),
-    "Sampled, without the aspect penalty": _sampled(
-        changes=ABLATIONS["without aspect penalty"], stage="a2rl_without_aspect_penalty"
+_ablation = partial(_iou, method=FORECAST, scope="test photos; rewarded by the forecast, not the VFN")
+PARTS = [
+    _ablation("a2rl-lstm", "The LSTM's memory improves the crops", against=f"{FORECAST}, no LSTM"),
+    _ablation(
+        "a2rl-aspect-penalty",
+        "The aspect-ratio penalty improves the crops",
+        against=f"{FORECAST}, no aspect penalty",
     ),
+    _ablation("a2rl-critic", "The critic improves the crops", against=f"{FORECAST}, no critic", kind="check"),
+    _ablation(
+        "a2rl-entropy",
+        "The entropy bonus improves the crops",
+        against=f"{FORECAST}, no entropy bonus",
+        kind="check",
+    ),
+]
+
+_published = partial(_iou, method=PUBLISHED, scope="test photos; one VFN for the agent and the search")
+A2RL_CLAIMS = [
+    _published(
+        "a2rl-beats-windows",
+        "A2-RL crops better than window search under the same VFN",
+        against="VFN: window search",
+        baseline=WHOLE,
+        kind="central",
+        paper="0.6633 against 0.6328 (recalled)",
+        scope="test photos; one VFN on both sides. On FCDB the agent wins by hardly moving",
+    ),
+    _published(
+        "a2rl-beats-whole",
+        "Rewarded by the VFN, A2-RL improves on the uncropped photo",
+        against=WHOLE,
+        kind="central",
+        paper="0.6633 against 0.636 (recalled)",
+    ),
+    _published(
+        "a2rl-iou",
+        f"A2-RL comes within {NEAR} of its published IoU",
+        against=0.6633,
+        margin=NEAR,
+        kind="central",
+        paper="0.6633 (recalled)",
+    ),
+    Claim(
+        "a2rl-faster-on-pixels",
+        "With a backbone pass per window, A2-RL takes less time than window search",
+        "timing",
+        "Milliseconds",
+        FORECAST,
+        "VFN: window search",
+        "VFN: window search",
+        paper="245 against 1,290 (recalled)",
+        scope="the episodes of the agent that the forecast rewards, replayed on pixels",
+        lower_is_better=True,
+    ),
+    _published("a2rl-beats-centre", "A2-RL crops better than a centred box", against=CENTRED, kind="check"),
+    _ablation(
+        "a2rl-forecast-beats-centre",
+        "Rewarded by the forecast, the published agent crops better than a centred box",
+        against=CENTRED,
+        kind="check",
+    ),
+    _ablation(
+        "a2rl-forecast-beats-windows",
+        "Rewarded by the forecast, the published agent crops better than window search under it",
+        against="Forecast: window search",
+        kind="check",
+    ),
+]
+_ON_PIXELS = ("reward.scale=2", "train.batch=32")  # a VFN's scores span more than the forecast's
+_improved = partial(AgentArm, section="forecast_agent", changes=_ON_PIXELS)
+CROSS: dict[str, Arm] = {
+    **TRIVIAL_CROPS,
+    "Random policy": replace(UNDER_THE_FORECAST, policy="random"),
+    "VFN: window search": WindowSearch(by_the_vfn),
+    PUBLISHED: AgentArm(),
+    "VFN: improved agent": _improved(),
+    "People's VFN: window search": WindowSearch(by_the_peoples_vfn),
+    "People's VFN: A2-RL": AgentArm(scoring=by_the_peoples_vfn),
+    "People's VFN: improved agent": _improved(scoring=by_the_peoples_vfn),
+    "Forecast: window search": WindowSearch(by_the_forecast),
+    FORECAST: UNDER_THE_FORECAST,
+    f"{FORECAST}, greedy": SHIPPED_A2RL,
+    "Forecast: improved agent": FORECAST_AGENT,
 }
-_agent = partial(_iou, method=SAMPLED, scope="test photos; windows read from the shared map; sampled actions")
+_FOR_THE_STUDY: dict[str, Arm] = {
+    "VFN: window search": joined(CROSS["VFN: window search"], timed_search),
+    FORECAST: joined(UNDER_THE_FORECAST, timed_agent),
+    **FIRST_STEPS,
+    "People's VFN": FirstStep(by_the_peoples_vfn),
+    "Forecast": FirstStep(by_the_forecast),
+}
+_FAIR_CHANCES: dict[str, Arm] = {
+    PUBLISHED: AgentArm(),
+    "Half the starts random": AgentArm(changes=("random_starts=0.5",)),
+    "5,000 updates": AgentArm(changes=("train.steps=5000",)),
+    "A smoother scorer: the distilled VFN": AgentArm(scoring=by_the_distilled_vfn),
+}
+_SLOW = (
+    "VFN: improved agent",
+    "People's VFN: window search",
+    "People's VFN: A2-RL",
+    "People's VFN: improved agent",
+    "Forecast: improved agent",
+)
 A2RL = Study(
-    "A2-RL as published",
-    {**TRIVIAL_CROPS, WINDOWS: WindowSearch(stages.reward_scorer), **AGENTS},
-    [
-        _agent(
-            "a2rl-beats-windows",
-            "A2-RL crops better than window search under the same VFN",
-            against=WINDOWS,
-            kind="central",
-            paper="0.6633 against 0.6328 (recalled)",
-        ),
-        _agent(
-            "a2rl-iou",
-            f"A2-RL comes within {NEAR} of its published IoU",
-            against=0.6633,
-            margin=NEAR,
-            kind="central",
-            paper="0.6633 (recalled)",
-        ),
-        Claim(
-            "a2rl-faster-on-pixels",
-            "With a backbone pass per window, A2-RL takes less time than window search",
-            "timing",
-            "Milliseconds",
-            "A2-RL, replayed on pixels",
-            ON_PIXELS,
-            ON_PIXELS,
-            paper="245 against 1,290 (recalled)",
-            scope="the map agent's episodes, replayed on pixels",
-            lower_is_better=True,
-        ),
-        _agent("a2rl-lstm", "The LSTM's memory improves the crops", against="Sampled, without the LSTM"),
-        _agent(
-            "a2rl-aspect-penalty",
-            "The aspect-ratio penalty improves the crops",
-            against="Sampled, without the aspect penalty",
-        ),
-        _agent("a2rl-beats-centre", "A2-RL crops better than a centred box", against=CENTRED, kind="check"),
-        _agent(
-            "a2rl-critic",
-            "The critic improves the crops",
-            against="Sampled, without the critic",
-            kind="check",
-        ),
-        _agent(
-            "a2rl-entropy",
-            "The entropy bonus improves the crops",
-            against="Sampled, without the entropy bonus",
-            kind="check",
-        ),
-    ],
+    "A2-RL",
+    {name: arm for name, arm in CROSS.items() if name not in _SLOW},
+    A2RL_CLAIMS,
     baseline=CENTRED,
 )
-_MORE_AGENTS: dict[str, Arm] = {
-    "Sampled, without the critic": _sampled(changes=ABLATIONS["without critic"]),
-    "Sampled, without the entropy bonus": _sampled(changes=ABLATIONS["without entropy"]),
-    "Sampled, with a lower bound of 0.2": _sampled(changes=ABLATIONS["wider bounds"]),
-    ON_PIXELS: joined(SEARCHES[ON_PIXELS], timed_search),
-    "A2-RL, replayed on pixels": timed_agent,
-}
-
-_WHOLE, _SIGN = (
-    "with every part",
-    ("reward.signal=sign", "reward.scale=1", "reward.step_cost=0.001", "gamma=0.99"),
-)
-_UNDER_THE_FORECAST = {
-    name: replace(FORECAST_AGENT, changes=("reward.aspect_penalty=5", *changes), stage="")
-    for name, changes in {_WHOLE: (), **ABLATIONS, "with the sign reward": _SIGN}.items()
-}
 
 NOTEBOOKS = {"01": VFN, "02": A2RL}
 STUDIES = {
     "vfn": VFN,
-    "a2rl": replace(A2RL, arms={**A2RL.arms, **_MORE_AGENTS}),
+    "a2rl": Study(
+        "A2-RL: three scorers, three searchers", CROSS | _FOR_THE_STUDY, A2RL_CLAIMS, baseline=CENTRED
+    ),
+    "chances": Study("More chances for A2-RL under the VFN", TRIVIAL_CROPS | _FAIR_CHANCES, baseline=WHOLE),
     "ablations": Study(
-        "The agent's parts, under the forecaster",
-        {**TRIVIAL_CROPS, **_UNDER_THE_FORECAST},
-        [
-            _iou(
-                f"forecast-agent-{name.replace(' ', '-').lower()}",
-                f"Under the forecaster, the whole agent crops better than the variant '{name}'",
-                method=_WHOLE,
-                against=name,
-                kind="check",
-            )
-            for name in _UNDER_THE_FORECAST
-            if name != _WHOLE
-        ],
-        baseline=_WHOLE,
+        "A2-RL's parts, under the forecast",
+        {**TRIVIAL_CROPS, FORECAST: UNDER_THE_FORECAST, **ABLATIONS},
+        PARTS,
+        baseline=FORECAST,
     ),
     "folds": Study(
         "Choosing the shipped cropper by cross-validation",
@@ -191,7 +240,7 @@ STUDIES = {
             "smartcrop": cropper_arms.library(library_croppers.smartcrop_box),
             "libvips attention": cropper_arms.library(library_croppers.libvips_box),
             "VFN search": cropper_arms.opened("vfn", stages.map_vfn),
-            "A2-RL": cropper_arms.opened("a2rl", AgentArm().trained),
+            "A2-RL on the forecast": cropper_arms.opened("a2rl", SHIPPED_A2RL.trained),
             **FORECASTERS,
             "Agent on the forecast": joined(FORECAST_AGENT, FORECASTERS["Agent on the forecast"]),
         },

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cropcap.cropping.boxes import CENTRED, WHOLE, iou, placed, sides
-from cropcap.cropping.forecast_training import vote_tensors
+from cropcap.cropping.forecast_training import CLEAR_MARGIN, vote_tensors
 from cropcap.cropping.methods import Method, Opinion
 from cropcap.cropping.search import largest_sides
 from cropcap.data.examples import Cropped, aspects_of, photos_of, true_boxes
@@ -15,7 +15,6 @@ from cropcap.data.features import feature_maps
 from cropcap.experiments.cropping.evaluation import score_crops
 from cropcap.experiments.measures import Measure, ratio
 
-CLEAR_MARGIN = 3
 RATIO_GIVEN, VOTES = "IoU, ratio given", "Agrees with clear votes"
 
 
