@@ -13,6 +13,7 @@ from PIL import ExifTags, Image
 from cropcap import Captioner
 from cropcap.answers.questionnaire import Questionnaire
 from cropcap.answers.store import Store
+from cropcap.captioning.anchor import kl_divergence
 from cropcap.captioning.decoding import decode
 from cropcap.captioning.hierarchical import Choices, PhraseCaptioner
 from cropcap.captioning.phrases import chunk, tokenize
@@ -24,7 +25,7 @@ from cropcap.experiments.captioning.evaluation import count_flaws
 from cropcap.experiments.feedback.crowd_data import read_edits, read_explanations
 from cropcap.experiments.feedback.mistake_rates import mistakes_remaining, wrong_objects
 from cropcap.experiments.simulated_teacher.wordings import wordings
-from cropcap.feedback.direct_learning import kl_divergence, shortfall, with_words_of
+from cropcap.feedback.direct_learning import shortfall, with_words_of
 from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG
 from cropcap.feedback.fbn_training import Labelled, predict
 from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record

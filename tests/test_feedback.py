@@ -124,7 +124,8 @@ def test_the_teacher_sees_training_photos_only_and_the_fbn_is_tested_on_other_ph
     photos = {
         split: {e.photo for e in examples} for split, examples in stages.labelled_phrases(smoke).items()
     }
-    assert not photos["train"] & (photos["validation"] | photos["test"])
+    trained_on = photos["train"] | photos["train, carried over"] | photos["train, mirrored"]
+    assert not trained_on & (photos["validation"] | photos["test"] | photos["test, carried over"])
     assert set.union(*photos.values()) <= {e.photo.digest for e in captioned_photos(smoke).train}
     learned = {example.photo.digest for example in training_parts(smoke)[0]}
     assert not learned & {record.photo for record in stages.feedback_records(smoke)}

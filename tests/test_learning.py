@@ -13,12 +13,24 @@ from cropcap.experiments.captioning import evaluation
 from cropcap.experiments.captioning.stages import caption_maps, trained_captioner, trained_show_attend_tell
 from cropcap.experiments.comparisons import measure
 from cropcap.experiments.cropping.studies import A2RL, VFN
-from cropcap.experiments.feedback.studies import FBN, NO_TEXT, PLANTED, READING
+from cropcap.experiments.feedback.scst_arms import REMAINING
+from cropcap.experiments.feedback.studies import (
+    FBN,
+    FEEDBACK,
+    FOCUSED,
+    NO_TEXT,
+    PLANTED,
+    READING,
+    RL,
+    SHUFFLED,
+)
 from cropcap.experiments.measures import Measure
 from cropcap.experiments.sources import captioned_photos
 from cropcap.runs import open_run
 from cropcap.settings import Schedule, ScstSettings
 from cropcap.training import Job
+
+MOST_SCENES = "captioner.feedback_share=0.2"  # the demo's own captioner learns from few, so that it errs
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +55,8 @@ def test_the_agent_beats_a_random_policy_and_the_centred_box(demo):
 
 
 @pytest.mark.parametrize("stage", [trained_captioner, trained_show_attend_tell])
-def test_the_captioner_names_what_is_drawn(demo, stage):
+def test_the_captioner_names_what_is_drawn_given_enough_scenes(stage, tmp_path):
+    demo = open_run("demo", out=tmp_path, overrides=[MOST_SCENES, "captioner.train.steps=1000"])
     test = captioned_photos(demo).test
     captions = write_captions(stage(demo).model, caption_maps(demo, test))
     truths = [{COUNTS[s.count - 1], s.colour, s.noun, s.ground} for s in map(scene_of, test)]
@@ -52,7 +65,7 @@ def test_the_captioner_names_what_is_drawn(demo, stage):
 
 
 def test_self_critical_training_improves_a_half_trained_captioner(tmp_path):
-    run = open_run("demo", out=tmp_path, overrides=["captioner.train.steps=150"])
+    run = open_run("demo", out=tmp_path, overrides=[MOST_SCENES, "captioner.train.steps=150"])
     model, data = trained_captioner(run).model, captioned_photos(run)
 
     def score():
@@ -81,6 +94,12 @@ def test_the_feedback_network_beats_the_majority_class_by_reading(demo):
     table = measure(demo, READING.arms)["wordings seen in training"]
     assert table[FBN]["Accuracy"].beats(table["Majority class"]["Accuracy"])
     assert table[FBN]["Accuracy"].beats(table[NO_TEXT]["Accuracy"])
+
+
+def test_feedback_fixes_more_of_the_criticised_mistakes_than_either_control(demo):
+    left = {name: row[REMAINING] for name, row in measure(demo, FOCUSED)["focused mistakes"].items()}
+    assert left[FEEDBACK].value < 0.4
+    assert left[RL].value > left[FEEDBACK].value and left[SHUFFLED].beats(left[FEEDBACK])
 
 
 def test_feedback_removes_a_planted_error_and_puts_the_right_word_back(demo):

@@ -12,6 +12,7 @@ from cropcap.settings import (
     DataSettings,
     DistilSettings,
     FbnSettings,
+    FocusSettings,
     ForecastSettings,
     MatcherSettings,
     PlantedSettings,
@@ -56,16 +57,32 @@ _FORECAST_AGENT = AgentSettings(
 _CAPTIONER = CaptionerSettings(
     BackboneSpec(_DINO, 224), Schedule(2600, 24, 2e-3, weight_decay=0.2), dropout=0.4
 )
-_CIDER_SCST = ScstSettings(Schedule(700, 40, 8e-5, checks=7), anneal_steps=0, metric="cider", samples=5)
+_CIDER_SCST = ScstSettings(
+    Schedule(700, 40, 8e-5, checks=7), anneal_steps=0, metric="cider", samples=5, baseline="mean"
+)
 _MATCHER = MatcherSettings(Schedule(1200, 96, 3e-3, weight_decay=0.05, checks=4))
 TEACH = TeachSettings(Schedule(160, 32, 2e-4, checks=1))
+_ON_ALL_PHOTOS = ScstSettings(
+    Schedule(120, 32, 3e-4, checks=2),
+    anneal_steps=4,
+    feedback_weight=2.0,
+    samples=3,
+    kl_weight=0.3,
+    held=8,
+)
+
+
+def _focused(schedule: Schedule) -> ScstSettings:
+    """Several samples a photo, and feedback that is louder than the sentence reward's noise."""
+    return ScstSettings(schedule, anneal_steps=0, feedback_weight=3.0, samples=8, kl_weight=1.5, held=12)
+
 
 _TINY_CAPTIONER = CaptionerSettings(
     BackboneSpec("tiny", 48), _FEW, grid=3, width=16, min_count=1, max_phrases=5
 )
 _DEMO_CAPTIONER = CaptionerSettings(
     BackboneSpec(_RESNET, 160, layer=-2),
-    Schedule(1000, 12, 4e-3, checks=4),  # Show-Attend-Tell needs twice the steps of the phrase captioner
+    Schedule(1000, 12, 4e-3, checks=4),
     grid=5,
     width=96,
     dropout=0.1,
@@ -73,8 +90,6 @@ _DEMO_CAPTIONER = CaptionerSettings(
     max_words=5,
 )
 _TINY_FORECAST = ForecastSettings(BackboneSpec("tiny", 48), _FEW, heads=2, guesses=4, components=8)
-# Captions of scenes are nearly all right. Given few mistakes, the FBN memorises them.
-_SCENE_REVIEWS = ReviewSettings(borrowed=10, borrowed_held_out=1)
 
 SMOKE = Profile(
     name="smoke",
@@ -88,12 +103,13 @@ SMOKE = Profile(
     captioner=_TINY_CAPTIONER,
     fbn=FbnSettings(_FEW, width=16),
     scst=ScstSettings(_FEW, anneal_steps=1),
+    focus=FocusSettings(4, _focused(_FEW)),
     planted=PlantedSettings("red", "blue", _FEW, _FEW),
     improved_captioner=_TINY_CAPTIONER,
     improved_scst=replace(_CIDER_SCST, train=_FEW),
     matcher=MatcherSettings(_FEW, width=16),
     teach=TeachSettings(_FEW, rehearsed=16, held=4),
-    reviews=_SCENE_REVIEWS,
+    reviews=ReviewSettings(borrowed=10, borrowed_held_out=1),
 )
 
 DEMO = Profile(
@@ -115,18 +131,19 @@ DEMO = Profile(
     forecast=replace(_FAST, backbone=BackboneSpec(_RESNET, 160, layer=-2)),
     fast=_FAST,
     forecast_agent=replace(_FORECAST_AGENT, train=Schedule(300, 96, 3e-3)),
-    captioner=_DEMO_CAPTIONER,
-    # The loss stalls for a thousand steps or more, until the network learns which word a "not" belongs to.
-    fbn=FbnSettings(Schedule(3000, 128, 4e-3, checks=6), width=64, dropout=0.1),
-    scst=ScstSettings(Schedule(60, 32, 2e-4, checks=2), anneal_steps=6),
+    # From 75 scenes it does not learn every shape and count, which leaves the teacher something to correct.
+    captioner=replace(_DEMO_CAPTIONER, train=Schedule(300, 12, 4e-3, checks=3), feedback_share=0.9),
+    fbn=FbnSettings(Schedule(1800, 96, 1e-2, weight_decay=0.15, checks=6), width=48, dropout=0.0),
+    scst=replace(_ON_ALL_PHOTOS, train=Schedule(60, 24, 1e-3, checks=1)),
+    focus=FocusSettings(48, _focused(Schedule(60, 12, 1.5e-3, checks=1))),
     planted=PlantedSettings(
-        "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(100, 32, 4e-4, checks=2)
+        "red", "blue", Schedule(80, 32, 1e-3, checks=1), Schedule(60, 12, 1e-3, checks=1), share=0.8
     ),
     improved_captioner=_DEMO_CAPTIONER,
     improved_scst=replace(_CIDER_SCST, train=Schedule(60, 16, 2e-4, checks=2)),
     matcher=MatcherSettings(Schedule(300, 64, 3e-3, checks=1)),
     teach=TeachSettings(Schedule(120, 32, 3e-3, checks=1), rehearsed=512, held=32, kl_weight=20.0),
-    reviews=_SCENE_REVIEWS,
+    reviews=ReviewSettings(borrowed_held_out=1),
 )
 
 LAPTOP = Profile(
@@ -152,11 +169,11 @@ LAPTOP = Profile(
     fast=_FAST,
     forecast_agent=_FORECAST_AGENT,
     captioner=CaptionerSettings(BackboneSpec(_DINO, 224), Schedule(1500, 24, 2e-3, weight_decay=0.05)),
-    fbn=FbnSettings(Schedule(1500, 128, 3e-3), width=128, dropout=0.2),
-    scst=ScstSettings(Schedule(200, 50, 5e-5, checks=4), anneal_steps=10),
-    planted=PlantedSettings(
-        "dog", "cat", Schedule(80, 50, 1e-3, checks=1), Schedule(150, 50, 3e-4, checks=3)
-    ),
+    # The loss stalls for thousands of steps, until the network learns which word a "not" belongs to.
+    fbn=FbnSettings(Schedule(8000, 128, 1e-2, weight_decay=0.15, checks=8), width=96, dropout=0.0),
+    scst=_ON_ALL_PHOTOS,
+    focus=FocusSettings(100, _focused(Schedule(170, 12, 5e-4, checks=1))),
+    planted=PlantedSettings("dog", "cat", Schedule(80, 50, 1e-3, checks=1), Schedule(40, 12, 5e-4, checks=1)),
     improved_captioner=_CAPTIONER,
     improved_scst=_CIDER_SCST,
     matcher=_MATCHER,
@@ -194,6 +211,7 @@ PAPER = Profile(
     ),
     fbn=FbnSettings(Schedule(5_000, 256, 1e-3, cosine=False)),
     scst=ScstSettings(Schedule(7_000, 50, 1e-6, cosine=False), anneal_steps=700),
+    focus=FocusSettings(1000, _focused(Schedule(1000, 16, 3e-4))),
     planted=PlantedSettings("dog", "cat", Schedule(200, 50, 1e-3, checks=1), Schedule(500, 50, 1e-4)),
     improved_captioner=_CAPTIONER,
     improved_scst=_CIDER_SCST,

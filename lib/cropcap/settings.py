@@ -147,7 +147,18 @@ class ScstSettings:
     anneal_steps: int = within(20, 0)  # steps before one more phrase passes to the policy gradient; 0: all do
     feedback_weight: float = within(0.3, 0)  # lambda_f
     metric: Literal["bleu", "cider"] = "bleu"  # the sentence reward: the paper's weighted BLEU, or CIDEr-D
-    samples: int = 1  # for each photo; the baseline is the greedy caption for one, and their mean for more
+    samples: int = 1  # for each photo
+    baseline: Literal["greedy", "mean"] = "greedy"  # the paper's greedy caption, or the mean of the samples
+    kl_weight: float = within(0.0, 0)  # of the drift from the first captioner, on photos that it learned from
+    held: int = 16  # of those photos, in each step
+
+
+@dataclass(frozen=True)
+class FocusSettings:
+    """Training on a few criticised photos, so that each is sampled often enough for its fix to turn up."""
+
+    photos: int
+    scst: ScstSettings
 
 
 @dataclass(frozen=True)
@@ -178,6 +189,7 @@ class PlantedSettings:
     plant: Schedule
     cure: Schedule
     share: float = within(0.7, 0, 1)  # of the captions with the right word, those that get the wrong one
+    kl_weight: float = within(0.2, 0)  # in the cure, whose anchor is the captioner with the error
 
 
 @dataclass(frozen=True)
@@ -193,6 +205,7 @@ class Profile:
     captioner: CaptionerSettings
     fbn: FbnSettings
     scst: ScstSettings
+    focus: FocusSettings
     planted: PlantedSettings
     improved_captioner: CaptionerSettings
     improved_scst: ScstSettings

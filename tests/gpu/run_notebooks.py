@@ -19,7 +19,10 @@ from cropcap.settings import CROP_METHODS
 plt.switch_backend("agg")
 photo = str(sample_photos()[0].path)
 with tempfile.TemporaryDirectory() as out, watched_steps():
-    brief = [f"{name}.steps=2" for name in ("scst.train", "planted.cure", "improved_scst.train")]
+    brief = [
+        f"{name}.steps=2"
+        for name in ("scst.train", "focus.scst.train", "planted.cure", "improved_scst.train")
+    ]
     for path in all_notebooks():
         names = {"profile": "smoke", "data": None, "out": out, "overrides": brief, "retrain": False}
         for cell in nbformat.read(path, 4).cells:

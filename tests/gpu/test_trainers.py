@@ -157,7 +157,10 @@ class Trainers(unittest.TestCase):
             )
             return Measure(rewards[:, 0].cpu())
 
-        before, settings = held_out_reward(), ScstSettings(Schedule(150, 24, 2e-3), anneal_steps=0, samples=4)
+        before, settings = (
+            held_out_reward(),
+            ScstSettings(Schedule(150, 24, 2e-3), anneal_steps=0, samples=4, baseline="mean"),
+        )
         reward = sentence_reward(model.vocabulary, train)
         train_scst(model, caption_maps(self.workbook, data.train), train, reward, settings, Job("scst"))
         self.assert_beats(held_out_reward(), before)

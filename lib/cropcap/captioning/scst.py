@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from cropcap.captioning.anchor import Anchor
 from cropcap.captioning.decoding import Captioner, decode
 from cropcap.captioning.layers import Memory
 from cropcap.captioning.likelihood import encode_for
@@ -13,6 +14,7 @@ from cropcap.captioning.metrics import CiderD, bleu_counts, weighted_bleu, with_
 from cropcap.captioning.phrases import Words
 from cropcap.captioning.vocabulary import Captions, Vocabulary
 from cropcap.core.devices import pick_device, sent_to
+from cropcap.core.errors import CropcapError
 from cropcap.data.cache import Rows
 from cropcap.settings import ScstSettings
 from cropcap.training import Curve, Job, Logs, Step, check_shape, fit
@@ -97,12 +99,15 @@ def train_scst(
     settings: ScstSettings,
     job: Job,
     validate: Callable[[], float] | None = None,
+    anchor: Anchor | None = None,
 ) -> Curve:
     """With no reward, the same updates are all made by likelihood: the control for the other arms."""
+    if settings.baseline == "mean" and settings.samples == 1:
+        raise CropcapError("One sample is its own mean, and would teach nothing. Draw two or more.")
     guides = encode_for(model, [lesson.guide for lesson in lessons])
     photos = torch.tensor([lesson.photo for lesson in lessons])
 
-    def loss(step: Step) -> Logs:
+    def self_critical(step: Step) -> Logs:
         model.eval()  # with dropout, the policy that is updated would not be the one that sampled
         index = step.sample(len(lessons))
         memory, guide = model.attention.remember(maps[photos[index]]), guides[index]
@@ -112,20 +117,27 @@ def train_scst(
         guided = guided_places(guide, free)
         index = sent_to(guided.device, index)
         rows = torch.arange(len(index) * settings.samples, device=index.device) // settings.samples
-        repeated, guided = Memory(*(part.detach()[rows] for part in memory)), guided[rows]
-        sample, _ = decode(model, repeated, sample=True, prefix=(guide[rows], guided))
+        repeated = Memory(*(part.detach()[rows] for part in memory))
+        sample, _ = decode(model, repeated, sample=True, prefix=(guide[rows], guided[rows]))
         with torch.no_grad():
             sample_reward = reward(index[rows], sample)
             check_shape(
                 sample_reward, sample.labels.shape, "A reward returns [B, P], a number for each phrase"
             )
-            if settings.samples == 1:
+            if settings.baseline == "greedy":
                 baseline = reward(index, decode(model, memory, prefix=(guide, guided))[0])
             else:
-                baseline = sample_reward.unflatten(0, (-1, settings.samples)).mean(1)[rows]
+                baseline = sample_reward.unflatten(0, (-1, settings.samples)).mean(1)
         return {
-            "loss": self_critical_loss(model(memory, sample)[0], sample_reward, baseline, guided),
+            "loss": self_critical_loss(model(memory, sample)[0], sample_reward, baseline[rows], guided[rows]),
             "sampled reward": sample_reward[:, 0].mean(),
         }
+
+    def loss(step: Step) -> Logs:
+        logs = self_critical(step)
+        if anchor:
+            logs["KL"] = anchor(settings.held)
+            logs["loss"] = logs["loss"] + settings.kl_weight * logs["KL"]
+        return logs
 
     return fit(model, loss, settings.train, job, validate)

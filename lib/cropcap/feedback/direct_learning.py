@@ -11,6 +11,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from cropcap.captioning.anchor import drift
 from cropcap.captioning.decoding import decode
 from cropcap.captioning.hierarchical import Choices, PhraseCaptioner
 from cropcap.captioning.likelihood import encode_for
@@ -59,11 +60,6 @@ def shortfall(choices: Choices, margin: float) -> Tensor:
     return ((margin - lead).relu() * choices.real).sum()
 
 
-def kl_divergence(old: Choices, new: Choices) -> Tensor:
-    """KL(old || new), summed over the choices."""
-    return ((old.log_probs.exp() * (old.log_probs - new.log_probs)).sum(1) * old.real).sum()
-
-
 def teach(
     model: PhraseCaptioner,
     maps: Rows | Tensor,
@@ -89,11 +85,9 @@ def teach(
         held = torch.randint(len(imagined), (settings.held,), device=imagined.device)
         memory = model.attention.remember(maps[index])
         lacking = [shortfall(part, settings.margin) for part in model.choices(memory, targets[index])]
-        before, after = (m.choices(m.attention.remember(imagined[held]), said[held]) for m in (old, model))
-        drift = list(map(kl_divergence, before, after))
         logs = {
             "corrections": torch.stack(lacking).sum() / len(index),
-            "KL": torch.stack(drift).sum() / len(held),
+            "KL": drift(old, model, imagined[held], said[held]),
         }
         total = logs["corrections"] + settings.kl_weight / len(records) * logs["KL"]
         if reward:

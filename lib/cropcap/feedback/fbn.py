@@ -43,6 +43,8 @@ class FeedbackNetwork(nn.Module):
         self.vocabulary, self.settings = vocabulary, settings
         self.word_vectors = nn.Embedding(len(vocabulary), width, padding_idx=PAD)
         self.lstm = nn.LSTM(width, width, batch_first=True)  # shared by captions and feedback
+        with torch.no_grad():  # the forget gates start open, so that a word lasts until its "not" comes
+            self.lstm.get_parameter("bias_ih_l0")[width : 2 * width] = 2.0
         self.classify = three_layers(3 * width + len(MISTAKE_TYPES), width, len(CLASSES), settings.dropout)
 
     def encode(self, sentences: Tensor) -> Tensor:
@@ -55,7 +57,7 @@ class FeedbackNetwork(nn.Module):
     def forward(self, captions: Captions, feedback: Tensor, mistake_types: Tensor) -> Tensor:
         """feedback [B, L] and one-hot mistake types [B, 6] -> logits [B, P, 3]."""
         caption = self.encode(captions.sentences())
-        said = self.encode(feedback) * self.settings.use_feedback
+        said = self.encode(feedback) if self.settings.use_feedback else torch.zeros_like(caption)
         phrases = mean_pooled(self.word_vectors, captions.words)
         shared = torch.cat([caption, said, mistake_types * self.settings.use_mistake_type], -1)
         return self.classify(

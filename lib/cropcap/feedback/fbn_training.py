@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from cropcap.captioning.phrases import Phrases, words_of
+from cropcap.captioning.phrases import Phrases, Words, words_of
 from cropcap.captioning.vocabulary import Vocabulary
 from cropcap.core.devices import pick_device, sent_to
 from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG, FeedbackNetwork, Remark
 from cropcap.feedback.matcher import Matcher
 from cropcap.feedback.record import MistakeType, Record, Span, phrase_spans
+from cropcap.feedback.words import gone_and_new, stem
 from cropcap.settings import Schedule
 from cropcap.training import Curve, Job, Logs, Step, fit
 
@@ -51,6 +52,13 @@ def before_and_after(
         classes = [verdict if max(start, a) < min(end, b) else NOT_RELEVANT for a, b in phrase_spans(caption)]
         examples.append(Labelled(photo, caption, feedback, kind, tuple(classes)))
     return [example for example in examples if example.caption]
+
+
+def classes_elsewhere(caption: Phrases, wrong: Words, fix: str) -> tuple[int, ...]:
+    """What a correction says of another caption of its photo. The marks follow the words."""
+    gone, new = gone_and_new(wrong, fix)
+    stems = [set(map(stem, phrase.words)) for phrase in caption]
+    return tuple(WRONG if own & gone else CORRECT if own & new else NOT_RELEVANT for own in stems)
 
 
 def _logits_of(network: Network, examples: Sequence[Labelled]) -> Callable[[Tensor], Tensor]:

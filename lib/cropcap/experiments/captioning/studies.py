@@ -81,6 +81,7 @@ STUDIES = {
         LIKELIHOOD,
         title="Phrases against words, and the label's part in attention",
         arms={**LIKELIHOOD.arms, UNSTEERED: CaptionerArm(without_label_attention, beam_search=True)},
+        seeds=1,
     ),
     "captioner": Study("The shipped captioner", SHIPPED, seeds=1),
 }

@@ -13,6 +13,7 @@ from cropcap.feedback.fbn_training import Labelled, predict
 from cropcap.runs import Run, Trained
 
 SEEN, UNSEEN, CROWD = "wordings seen in training", "new wordings", "people's sentences"
+SAMPLED = "sampled captions"
 
 
 def by_rule(rule: Callable[[Sequence[Labelled]], list[list[int]]]) -> Arm:
@@ -32,6 +33,7 @@ def _scored(run: Run, classes_of: Callable[[Sequence[Labelled]], list[list[int]]
     simulated = labelled_phrases(run)
     tests = {
         SEEN: simulated["test"],
+        SAMPLED: simulated["test, carried over"],
         UNSEEN: simulated["test, new wordings"],
         CROWD: crowd_examples(run).get("test"),
     }

@@ -13,14 +13,13 @@ from cropcap.experiments.captioning.stages import (
 )
 from cropcap.experiments.feedback.crowd_data import read_edits, read_explanations
 from cropcap.experiments.feedback.fbn_scores import validator
-from cropcap.experiments.feedback.stages import feedback_records, labelled_phrases
+from cropcap.experiments.feedback.stages import feedback_records, focused_photos, labelled_phrases
 from cropcap.feedback.direct_learning import is_teachable, teach, with_words_of
 from cropcap.feedback.fbn import FeedbackNetwork
 from cropcap.feedback.fbn_training import Labelled, train_network
 from cropcap.feedback.matcher import Matcher
 from cropcap.runs import Run, Trained
 
-FASTER = 4  # hundreds of captions in the updates that `teach` would spend on twenty
 EXPLANATION_REPEATS = 2  # so that people's sentences are about a quarter of the examples
 
 
@@ -81,40 +80,28 @@ def lstm_on_everything(run: Run) -> Trained[FeedbackNetwork]:
     )
 
 
-def directly_taught(run: Run, with_fbn: bool) -> Trained[PhraseCaptioner]:
-    """`teach` on the corrected captions, with as many updates and as large a batch as the paper's arms."""
-    start, updates = trained_captioner(run), run.profile.scst.train
-    settings = replace(run.profile.teach, train=replace(updates, lr=FASTER * run.profile.teach.train.lr))
-    rehearsal, networks = (
-        fitted_rehearsal(run, run.profile.captioner),
-        [trained_matcher(run)] if with_fbn else [],
-    )
-    pairs = [
-        (e, r)
-        for e, r in zip(training_parts(run)[1], feedback_records(run), strict=True)
-        if r.corrections and is_teachable(r)
-    ]
-    photos, records = [example for example, _ in pairs], [record for _, record in pairs]
+def directly_taught(run: Run) -> Trained[PhraseCaptioner]:
+    """`teach` on the focused photos' corrections, with its rivals' updates, batch and learning rate."""
+    shared = run.first_seed
+    start, rehearsal = trained_captioner(shared), fitted_rehearsal(shared, run.profile.captioner)
+    settings = replace(run.profile.teach, train=run.profile.focus.scst.train)
+    set_aside, reviews = training_parts(run)[1], feedback_records(shared)
+    taught = [photo for photo in focused_photos(shared) if is_teachable(reviews[photo])]
+    photos, records = [set_aside[photo] for photo in taught], [reviews[photo] for photo in taught]
 
     def build() -> PhraseCaptioner:
         assert isinstance(start.model, PhraseCaptioner)
         return with_words_of(start.model, records)
 
     return run.load_or_train(
-        "taught_with_fbn" if with_fbn else "taught",
+        "taught",
         notebook=None,
         code=directly_taught,
         settings={"teach": settings},
         data=records,
-        upstream=[start, rehearsal, *networks],
+        upstream=[start, rehearsal],
         build=build,
         train=lambda model, job: teach(
-            model,
-            caption_maps(run, photos),
-            records,
-            rehearsal.model,
-            settings,
-            job,
-            *(n.model for n in networks),
+            model, caption_maps(run, photos), records, rehearsal.model, settings, job
         ),
     )

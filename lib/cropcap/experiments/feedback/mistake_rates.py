@@ -6,7 +6,7 @@ from cropcap.captioning.phrases import Phrases, tokenize, words_of
 from cropcap.data.examples import Captioned
 from cropcap.experiments.measures import Measure, ratio
 from cropcap.feedback.record import CorrectionType, Record
-from cropcap.feedback.words import is_content, stem
+from cropcap.feedback.words import gone_and_new, stem
 
 # Written apart from the teacher's word lists. Each line is one kind of object.
 _OBJECTS = """
@@ -58,8 +58,7 @@ def mistakes_remaining(record: Record, caption: Phrases) -> list[bool]:
     versions, written = record.versions(), [stem(word) for word in words_of(caption)]
     final, remaining = [stem(word) for word in words_of(versions[-1])], []
     for correction, before in zip(record.corrections, versions, strict=False):
-        wrong, right = words_of(before)[slice(*correction.marked)], tokenize(correction.fix)
-        gone, new = _telling(set(wrong) - set(right)), _telling(set(right) - set(wrong))
+        gone, new = gone_and_new(words_of(before)[slice(*correction.marked)], correction.fix)
         still_there = any(written.count(word) > final.count(word) for word in gone)
         # A later correction may have taken a word of this fix out again.
         still_missing = correction.correction_type is not CorrectionType.REMOVE and any(
@@ -67,10 +66,6 @@ def mistakes_remaining(record: Record, caption: Phrases) -> list[bool]:
         )
         remaining.append(still_there or still_missing)
     return remaining
-
-
-def _telling(words: set[str]) -> set[str]:
-    return {stem(word) for word in set(filter(is_content, words)) or words}
 
 
 def share_remaining(records: Sequence[Record], captions: Sequence[Phrases]) -> Measure:

@@ -11,13 +11,14 @@ from dataclasses import replace
 from cropcap.captioning.decoding import Captioner, write_captions
 from cropcap.captioning.likelihood import train_likelihood
 from cropcap.captioning.phrases import Words, words_of
-from cropcap.captioning.scst import lessons_from, sentence_reward, train_scst
+from cropcap.captioning.scst import lessons_from, sentence_reward
 from cropcap.core.errors import CropcapError
 from cropcap.data.examples import Captioned
 from cropcap.experiments.captioning.evaluation import reference_words
 from cropcap.experiments.captioning.stages import caption_maps, trained_captioner, training_parts
 from cropcap.experiments.comparisons import Arm
-from cropcap.experiments.feedback.stages import reviewed, trained_network
+from cropcap.experiments.feedback.scst_arms import train_further
+from cropcap.experiments.feedback.stages import criticised_first, focus_on, reviewed, trained_network
 from cropcap.experiments.measures import Measure, Row
 from cropcap.experiments.sources import captioned_photos
 from cropcap.feedback.rewards import feedback_reward, with_feedback
@@ -47,6 +48,7 @@ def affected(examples: Sequence[Captioned], settings: PlantedSettings) -> list[C
 
 
 def planted_captioner(run: Run) -> Trained[Captioner]:
+    run = run.first_seed
     settings, start, train = run.profile.planted, trained_captioner(run), training_parts(run)[0]
     for word in (settings.right, settings.wrong):
         if word not in start.model.vocabulary.words:
@@ -60,7 +62,7 @@ def planted_captioner(run: Run) -> Trained[Captioner]:
         "planted",
         notebook="06",
         code=planted_captioner,
-        settings={"planted": replace(settings, cure=settings.plant)},  # the cure's schedule plays no part
+        settings={"planted": replace(settings, cure=settings.plant, kl_weight=0.0)},  # the cure plays no part
         data=train,
         upstream=[start],
         build=lambda: deepcopy(start.model),
@@ -70,27 +72,27 @@ def planted_captioner(run: Run) -> Trained[Captioner]:
 
 def treated_captioner(run: Run, feedback: bool) -> Trained[Captioner]:
     """SCST on the planted captioner, with or without the feedback reward and otherwise alike."""
-    settings, start, network = run.profile.planted, planted_captioner(run), trained_network(run)
-    photos = training_parts(run)[1]
-    # The error may be in any phrase, so all of them pass to the policy gradient at once.
-    scst = replace(run.profile.scst, train=settings.cure, anneal_steps=1)
+    settings, focus, photos = run.profile.planted, run.profile.focus, training_parts(run)[1]
+    start, network = planted_captioner(run), trained_network(run.first_seed)
+    scst = replace(focus.scst, train=settings.cure, kl_weight=settings.kl_weight)
 
     def train_model(model: Captioner, job: Job) -> Curve:
         spoiled = corrupted(photos, replace(settings, share=1.0), job.seed)
         either = [[*a, *b] for a, b in zip(reference_words(photos), spoiled, strict=True)]
+        records = reviewed(run.first_seed, start.model, photos)
         lessons = lessons_from(either) + lessons_from(spoiled)[::2]
+        lessons = focus_on(criticised_first(records, focus.photos), lessons)
         reward = sentence_reward(model.vocabulary, lessons)
         if feedback:
-            records = reviewed(run, start.model, photos)
             said = feedback_reward(network.model, model.vocabulary, [records[x.photo] for x in lessons])
             reward = with_feedback(reward, said, scst.feedback_weight)
-        return train_scst(model, caption_maps(run, photos), lessons, reward, scst, job)
+        return train_further(run, model, lessons, reward, scst, job)
 
     return run.load_or_train(
         "planted_rl_feedback" if feedback else "planted_rl",
         notebook="06",
         code=treated_captioner,
-        settings={"planted": settings, "scst": scst},
+        settings={"planted": settings, "focus": replace(focus, scst=scst)},
         data=photos,
         upstream=[start, network],
         build=lambda: deepcopy(start.model),

@@ -6,13 +6,18 @@ from functools import partial
 from typing import Any
 
 from cropcap.experiments.captioning.arms import COMMONEST
-from cropcap.experiments.captioning.stages import trained_captioner
 from cropcap.experiments.claims import Claim
-from cropcap.experiments.comparisons import Arm, Study
+from cropcap.experiments.comparisons import Arm, Study, joined
 from cropcap.experiments.feedback import fbn_scores, planted, scst_arms, twenty_corrections
-from cropcap.experiments.feedback.fbn_arms import CROWD, SEEN, by_network, by_rule
+from cropcap.experiments.feedback.fbn_arms import CROWD, SAMPLED, SEEN, by_network, by_rule
 from cropcap.experiments.feedback.matcher_stages import directly_taught, lstm_on_everything, trained_matcher
-from cropcap.experiments.feedback.scst_arms import REMAINING, WRONG_OBJECTS, ScstArm, after_training
+from cropcap.experiments.feedback.scst_arms import (
+    REMAINING,
+    WRONG_OBJECTS,
+    ScstArm,
+    after_training,
+    starting_captioner,
+)
 from cropcap.experiments.feedback.stages import trained_network
 from cropcap.runs import Run, Trained
 
@@ -63,6 +68,14 @@ READING = Study(
             kind="check",
         ),
         _accuracy(
+            "fbn-reads-samples",
+            "On sampled captions, where it gives the reward, the FBN beats a word-overlap rule",
+            table=SAMPLED,
+            metric="Macro-F1",
+            against="Word overlap",
+            kind="check",
+        ),
+        _accuracy(
             "fbn-reads-people",
             "The FBN that gives the reward reads people's sentences better than a word-overlap rule",
             table=CROWD,
@@ -80,7 +93,6 @@ BEFORE, LIKELIHOOD, RL, FEEDBACK = (
     "RL without feedback",
     "RL with feedback",
 )
-SHUFFLED = "RL with other photos' feedback"
 ARMS = {
     LIKELIHOOD: ScstArm(by_likelihood=True, stage="likelihood"),
     "Likelihood with corrections": ScstArm(
@@ -94,37 +106,17 @@ ARMS = {
         lessons=scst_arms.corrections, network=trained_network, stage="rl_corrections_feedback"
     ),
 }
-_LEARNING: dict[str, Arm] = {
-    COMMONEST: scst_arms.commonest_arm,
-    BEFORE: after_training(trained_captioner),
-    **ARMS,
-}
-PLANTED = {
-    "Before planting": planted.word_rates(trained_captioner),
-    "Error planted": planted.word_rates(planted.planted_captioner),
-    "Then RL without feedback": planted.word_rates(partial(planted.treated_captioner, feedback=False)),
-    "Then RL with feedback": planted.word_rates(partial(planted.treated_captioner, feedback=True)),
-}
+_SHARED = "simulated feedback; greedy captions; the seeds share one first captioner and FBN"
 _bleu = partial(
     Claim,
     table="captions",
     metric="Weighted BLEU",
     baseline=COMMONEST,
-    scope="test photos; simulated feedback; greedy captions",
-)
-_fewer = partial(
-    Claim,
-    table="mistakes",
-    metric=REMAINING,
-    method=FEEDBACK,
-    baseline=BEFORE,
-    kind="check",
-    scope="the photos that got simulated feedback; greedy captions",
-    lower_is_better=True,
+    scope=f"test photos; {_SHARED}",
 )
 LEARNING = Study(
     "Learning from feedback",
-    _LEARNING | PLANTED,
+    {COMMONEST: scst_arms.commonest_arm, BEFORE: after_training(starting_captioner), **ARMS},
     [
         _bleu(
             "feedback-helps",
@@ -171,16 +163,6 @@ LEARNING = Study(
             against="RL on corrections alone",
             paper="106.0 against 105.5, on COCO (recalled)",
         ),
-        _fewer(
-            "feedback-fixes",
-            "The feedback reward leaves fewer criticised mistakes than RL without it",
-            against=RL,
-        ),
-        _fewer(
-            "feedback-is-specific",
-            "The feedback reward leaves fewer criticised mistakes than other photos' feedback",
-            against=SHUFFLED,
-        ),
         _bleu(
             "feedback-fewer-wrong-objects",
             "The feedback reward makes wrong objects rarer on unseen photos",
@@ -194,7 +176,122 @@ LEARNING = Study(
     baseline=RL,
 )
 
-NOTEBOOKS = {"05": READING, "06": LEARNING}
+SHUFFLED, PUBLISHED = "RL with other photos' feedback", "RL with feedback, the paper's settings"
+DIRECT = "Corrections learned directly"
+_focused = partial(ScstArm, focused=True)
+FOCUSED = {
+    RL: _focused(stage="focused_rl"),
+    FEEDBACK: _focused(network=trained_network, stage="focused_rl_feedback"),
+    SHUFFLED: _focused(
+        network=trained_network, records=scst_arms.shuffled_records, stage="focused_rl_shuffled"
+    ),
+}
+PAPERS_SETTINGS = (
+    *("train.lr=1e-6", "train.batch=50", "train.cosine=false", "anneal_steps=10"),
+    *("feedback_weight=0.3", "samples=1", "kl_weight=0"),
+)
+CURED, UNCURED = "Then RL with feedback", "Then RL without feedback"
+PLANTED = {
+    "Before planting": planted.word_rates(starting_captioner),
+    "Error planted": planted.word_rates(planted.planted_captioner),
+    UNCURED: planted.word_rates(partial(planted.treated_captioner, feedback=False)),
+    CURED: planted.word_rates(partial(planted.treated_captioner, feedback=True)),
+}
+_fewer = partial(
+    Claim,
+    table="focused mistakes",
+    metric=REMAINING,
+    method=FEEDBACK,
+    baseline=BEFORE,
+    kind="check",
+    scope=f"the criticised photos that were trained on; {_SHARED}",
+    lower_is_better=True,
+)
+FIXING = Study(
+    "Fixing the mistakes that were criticised",
+    {BEFORE: after_training(starting_captioner, focused=True), **FOCUSED, **PLANTED},
+    [
+        _fewer(
+            "feedback-fixes",
+            "The feedback reward leaves fewer criticised mistakes than RL without it",
+            against=RL,
+        ),
+        _fewer(
+            "feedback-is-specific",
+            "The feedback reward leaves fewer criticised mistakes than other photos' feedback",
+            against=SHUFFLED,
+        ),
+        _bleu(
+            "feedback-holds",
+            "Fixing them costs other photos under 0.01 CIDEr-D, against RL without feedback",
+            table="focused captions",
+            metric="CIDEr-D",
+            method=FEEDBACK,
+            against=RL,
+            baseline=BEFORE,
+            kind="check",
+            margin=0.01,
+        ),
+        _bleu(
+            "feedback-cures",
+            "The feedback reward removes a planted error from unseen photos",
+            table="planted",
+            metric="Says the right word",
+            method=CURED,
+            against=UNCURED,
+            baseline="Error planted",
+            kind="check",
+        ),
+    ],
+    seeds=5,
+    baseline=RL,
+)
+
+EFFORTS = (50, 100)  # sentences that a person writes
+ONE_CAPTION = "One caption a photo"
+SPENT_ON = {
+    way: {0: ONE_CAPTION} | {n: f"{n} {way}" for n in EFFORTS}
+    for way in ("sentences of feedback", "more captions")
+}
+_scarce = partial(_focused, lessons=scst_arms.one_caption)
+_EFFORT: dict[str, Arm] = {
+    BEFORE: FIXING.arms[BEFORE],
+    ONE_CAPTION: _scarce(),
+    **{f"{n} more captions": _scarce(lessons=partial(scst_arms.one_caption, second=n)) for n in EFFORTS},
+    **{
+        f"{n} sentences of feedback": _scarce(
+            network=trained_network, records=partial(scst_arms.first_corrections, count=n)
+        )
+        for n in EFFORTS
+    },
+}
+EFFORT = Study(
+    "A sentence of feedback against one more caption",
+    _EFFORT,
+    [
+        _fewer(
+            "feedback-beats-captions",
+            "Where references are scarce, feedback fixes more mistakes than as many new captions",
+            method=f"{EFFORTS[-1]} sentences of feedback",
+            against=f"{EFFORTS[-1]} more captions",
+        )
+    ],
+    seeds=1,
+    baseline=ONE_CAPTION,
+)
+
+
+NOTEBOOKS = {
+    "05": READING,
+    "06": replace(
+        LEARNING,
+        arms={
+            name: joined(*(study.arms[name] for study in (LEARNING, FIXING) if name in study.arms))
+            for name in (*LEARNING.arms, *FIXING.arms)
+        },
+        claims=[*LEARNING.claims, *FIXING.claims],
+    ),
+}
 STUDIES = {
     "fbn": replace(
         READING,
@@ -204,20 +301,17 @@ STUDIES = {
             "Matcher, not told the mistake type": by_network(trained_matcher, told_the_type=False),
             "Matcher": by_network(trained_matcher),
         },
+        seeds=1,
     ),
-    "feedback": replace(
-        LEARNING,
+    "feedback": LEARNING,
+    "fixing": replace(
+        FIXING,
         arms={
-            **_LEARNING,
-            SHUFFLED: ScstArm(network=trained_network, shuffled=True),
-            "RL with feedback, improved FBN": ScstArm(network=trained_matcher),
-            "Corrections learned directly, with a KL term": after_training(
-                partial(directly_taught, with_fbn=False)
-            ),
-            "The same, with the improved FBN's reward": after_training(
-                partial(directly_taught, with_fbn=True)
-            ),
+            **FIXING.arms,
+            PUBLISHED: _focused(network=trained_network, changes=PAPERS_SETTINGS),
+            DIRECT: after_training(directly_taught, focused=True),
         },
     ),
+    "effort": EFFORT,
     "teaching": Study("Teaching the shipped captioner twenty corrections", twenty_corrections.ARMS),
 }
