@@ -17,16 +17,12 @@ for path in all_notebooks():
         sys.exit(
             f"{path.name} did not run on the plain demo profile. Outputs of real data are never committed."
         )
-    results = [cell for cell in executed.cells if "injected-parameters" not in cell.metadata.tags]
-    if [cell.source for cell in results] != [cell.source for cell in notebook.cells]:
-        sys.exit(f"{path.name} has changed since that run.")
+    code, results = ([c for c in each.cells if c.cell_type == "code"] for each in (notebook, executed))
+    results = [cell for cell in results if "injected-parameters" not in cell.metadata.tags]
+    if [cell.source for cell in results] != [cell.source for cell in code]:
+        sys.exit(f"{path.name}'s code has changed since that run.")
 
-    code = [
-        (cell, result)
-        for cell, result in zip(notebook.cells, results, strict=True)
-        if cell.cell_type == "code"
-    ]
-    for count, (cell, result) in enumerate(code, start=1):
+    for count, (cell, result) in enumerate(zip(code, results, strict=True), start=1):
         cell.execution_count = count
         cell.outputs = [
             output for output in result.outputs if output.get("name") != "stderr"

@@ -93,7 +93,8 @@ def labelled_phrases(run: Run) -> dict[str, list[Labelled]]:
             examples[f"{split}, carried over"] = [e for pair in both for e in carried_over(*pair)]
             if not examples[split]:
                 raise CropcapError(
-                    f"The teacher found no mistakes in the FBN's {split} photos. Use more photos."
+                    f"The simulated teacher found no mistakes in the FBN's {split} photos. It compares a "
+                    "photo's captions with one another, so give each photo several, or use more photos."
                 )
         return examples
 
