@@ -29,7 +29,7 @@ from cropcap.feedback.direct_learning import shortfall, with_words_of
 from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG
 from cropcap.feedback.fbn_training import Labelled, predict
 from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating, Record
-from cropcap.loading.matcher import open_matcher
+from cropcap.loading.feedback_networks import open_matcher
 from cropcap.product import feedback_command
 from cropcap.product.batches import see
 from cropcap.product.cli import main

@@ -11,6 +11,7 @@ from cropcap.settings import (
     CaptionerSettings,
     DataSettings,
     DistilSettings,
+    EditorSettings,
     FbnSettings,
     FocusSettings,
     ForecastSettings,
@@ -55,12 +56,18 @@ _FORECAST_AGENT = AgentSettings(
 )
 # The improved captioner and feedback network, likewise.
 _CAPTIONER = CaptionerSettings(
-    BackboneSpec(_DINO, 224), Schedule(2600, 24, 2e-3, weight_decay=0.2), dropout=0.4
+    BackboneSpec("clip", 224),
+    Schedule(2400, 128, 2e-3, weight_decay=0.05, checks=4),
+    grid=3,
+    width=384,
+    dropout=0.1,
+    min_count=4,
 )
 _CIDER_SCST = ScstSettings(
-    Schedule(700, 40, 8e-5, checks=7), anneal_steps=0, metric="cider", samples=5, baseline="mean"
+    Schedule(400, 32, 1e-4, checks=4), anneal_steps=0, metric="cider", samples=5, baseline="mean"
 )
 _MATCHER = MatcherSettings(Schedule(1200, 96, 3e-3, weight_decay=0.05, checks=4))
+_EDITOR = EditorSettings(Schedule(270, 16, 2e-3, checks=1))
 TEACH = TeachSettings(Schedule(160, 32, 2e-4, checks=1))
 _ON_ALL_PHOTOS = ScstSettings(
     Schedule(120, 32, 3e-4, checks=2),
@@ -109,6 +116,7 @@ SMOKE = Profile(
     improved_scst=replace(_CIDER_SCST, train=_FEW),
     matcher=MatcherSettings(_FEW, width=16),
     teach=TeachSettings(_FEW, rehearsed=16, held=4),
+    editor=EditorSettings(Schedule(2, 2, 1e-3, checks=1), tested=3),
     reviews=ReviewSettings(borrowed=10, borrowed_held_out=1),
 )
 
@@ -143,6 +151,7 @@ DEMO = Profile(
     improved_scst=replace(_CIDER_SCST, train=Schedule(60, 16, 2e-4, checks=2)),
     matcher=MatcherSettings(Schedule(300, 64, 3e-3, checks=1)),
     teach=TeachSettings(Schedule(120, 32, 3e-3, checks=1), rehearsed=512, held=32, kl_weight=20.0),
+    editor=_EDITOR,
     reviews=ReviewSettings(borrowed_held_out=1),
 )
 
@@ -178,6 +187,7 @@ LAPTOP = Profile(
     improved_scst=_CIDER_SCST,
     matcher=_MATCHER,
     teach=TEACH,
+    editor=_EDITOR,
 )
 
 # The papers give no step count for A2-RL or the captioner: see docs/deviations.md.
@@ -217,6 +227,7 @@ PAPER = Profile(
     improved_scst=_CIDER_SCST,
     matcher=_MATCHER,
     teach=TEACH,
+    editor=_EDITOR,
 )
 
 PROFILES = {profile.name: profile for profile in (SMOKE, DEMO, LAPTOP, PAPER)}

@@ -31,7 +31,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class BackboneSpec:
-    name: str  # a timm model, "alexnet", or "tiny" (random, for tests)
+    name: str  # a timm model, "alexnet", "clip", or "tiny" (random, for tests)
     size: int  # side of the square input, in pixels
     layer: int = within(-1, -8, 64)  # which of timm's feature maps
     pretrained: bool = True
@@ -124,6 +124,23 @@ class CaptionerSettings:
 
 
 @dataclass(frozen=True)
+class MixtureSettings:
+    """The improved captioner's data."""
+
+    photos: int = 12_000  # looked at, of each set; the others' captions are learned without them
+    texts: int = 60_000  # people's captions without photos, at most
+    repeats: int = 2  # in an epoch, of a caption that has its photo or is model-labelled
+
+
+@dataclass(frozen=True)
+class EditorSettings:
+    train: Schedule
+    base: str = "google/flan-t5-base"  # frozen
+    rank: int = 8  # of the change that is learned for each of its matrices
+    tested: int = 1000  # held-out examples, at most
+
+
+@dataclass(frozen=True)
 class FbnSettings:
     train: Schedule
     width: int = 256
@@ -211,5 +228,7 @@ class Profile:
     improved_scst: ScstSettings
     matcher: MatcherSettings
     teach: TeachSettings
+    editor: EditorSettings
+    mixture: MixtureSettings = MixtureSettings()
     reviews: ReviewSettings = ReviewSettings()
     seed: int = within(0, 0, 2**31)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import dropwhile
 from typing import NamedTuple
 
 from cropcap.answers.fixes import Fix, Words, clash, fixes_of, includes, is_made, moved, occurrences
 from cropcap.answers.store import Store
-from cropcap.captioning.phrases import Phrases, sentence, words_of
+from cropcap.captioning.phrases import Phrases, sentence, tag, words_of
 from cropcap.feedback.record import QUALITY, Correction, CorrectionType, Record
-from cropcap.feedback.words import is_content
+from cropcap.feedback.words import COLOURS, NUMBERS, is_content
 
 
 class Lesson(NamedTuple):
@@ -32,6 +33,28 @@ def lessons_in(store: Store) -> list[Lesson]:
         elif praised := [record for record in records if record.rating in QUALITY]:
             lessons.append(Lesson(name, praised[-1], [], []))
     return lessons
+
+
+def swaps_in(lesson: Lesson) -> tuple[tuple[Words, Words], ...]:
+    """Each thing's wrong name with its right one. A count or a colour is a fact about one photo only."""
+    taught, swaps = words_of(lesson.record.versions()[-1]), []
+    for record in lesson.sources:
+        for fix in fixes_of(record):
+            # A word that is put before a noun, as in "a tabby cat", renames that noun.
+            noun = () if fix.wrong else words_of(record.caption)[fix.start : fix.start + 1]
+            wrong, right = (tuple(dropwhile(_describes, (*words, *noun))) for words in (fix.wrong, fix.right))
+            is_name = wrong and right and wrong != right and all(map(is_content, wrong))
+            if is_name and occurrences(right, taught) and _is_noun(record, fix.end - 1 + len(noun)):
+                swaps.append((wrong, right))
+    return tuple(dict.fromkeys(swaps))
+
+
+def _is_noun(record: Record, place: int) -> bool:
+    return tag(words_of(record.caption))[place].startswith("NN")
+
+
+def _describes(word: str) -> bool:
+    return not is_content(word) or word in COLOURS | NUMBERS
 
 
 def _combine(records: Sequence[Record], captions: Sequence[Phrases]) -> tuple[Record, list[str]]:

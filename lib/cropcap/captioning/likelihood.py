@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 
 import torch
+from torch import Tensor
 
 from cropcap.captioning.decoding import Captioner
 from cropcap.captioning.phrases import Words
@@ -37,6 +38,26 @@ def train_likelihood(
         index = step.sample(len(maps))
         batch = captions[(per_photo * index[:, None] + torch.arange(per_photo)).flatten()]
         log_probs, _ = model(model.attention.remember(maps[index]), batch)
+        return {"loss": -log_probs.sum() / (batch.words != PAD).sum()}
+
+    return fit(model, loss, schedule, job, validate)
+
+
+def train_on_pairs(
+    model: Captioner,
+    maps_of: Callable[[Tensor], Tensor],
+    sentences: Sequence[Words],
+    order: Tensor,
+    schedule: Schedule,
+    job: Job,
+    validate: Callable[[], float] | None = None,
+) -> Curve:
+    """One map for each caption. `order` numbers the sentences of an epoch, as `maps_of` takes them."""
+    captions = encode_for(model, sentences)
+
+    def loss(step: Step) -> Logs:
+        index = order[step.sample(len(order))].sort().values
+        log_probs, _ = model(model.attention.remember(maps_of(index)), batch := captions[index])
         return {"loss": -log_probs.sum() / (batch.words != PAD).sum()}
 
     return fit(model, loss, schedule, job, validate)

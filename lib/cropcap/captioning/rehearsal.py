@@ -7,6 +7,7 @@ from torch.nn.functional import normalize
 from cropcap.data.cache import Rows
 
 PHOTOS_PER_THEME, MOST_THEMES, REGIONS_PER_THEME, MOST_PHOTOS = 12, 400, 8, 6000
+MOST_NUMBERS = 1_250_000  # in all its themes, so that it fits in the package
 SHARED_NOISE = 1.0  # a real photo's regions stray from its theme together
 
 
@@ -32,6 +33,10 @@ class Rehearsal(nn.Module):
         noise = torch.randn_like(regions) + SHARED_NOISE * torch.randn_like(regions[:, :1])
         return (regions + self.spread * noise).unflatten(1, (grid, grid))
 
+    def average(self) -> Tensor:
+        """[channels]."""
+        return (self.centres * self.shares[..., None]).sum((0, 1)) / self.shares.sum()
+
     def fit(self, maps: Rows) -> None:
         index = torch.randperm(len(maps))[:MOST_PHOTOS]
         summaries = torch.cat([maps[part].float().mean((1, 2)) for part in index.split(256)]).cpu()
@@ -49,8 +54,10 @@ class Rehearsal(nn.Module):
         self.spread.copy_(torch.stack(variances).mean(0).sqrt())
 
 
-def themes_for(photos: int) -> int:
-    return min(MOST_THEMES, max(1, photos // PHOTOS_PER_THEME))
+def themes_for(photos: int, channels: int) -> int:
+    return min(
+        MOST_THEMES, MOST_NUMBERS // (REGIONS_PER_THEME * channels), max(1, photos // PHOTOS_PER_THEME)
+    )
 
 
 def _k_means(points: Tensor, count: int, rounds: int = 8) -> Tensor:

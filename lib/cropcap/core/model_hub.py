@@ -34,6 +34,14 @@ PINS = {
         "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
         "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
     ),
+    "timm/vit_base_patch32_clip_224.openai": Pin(
+        "a6f597a30f7b82c51704746581f9a4e41421e878",
+        "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31",
+    ),
+    "google/flan-t5-base": Pin(
+        "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
+        "1dfb70afdcedceb9f9fae2f9b68e004ad934361fb35b9b2bd50b45ea90790fc8",
+    ),
 }
 _WEIGHTS = ("model.safetensors", "open_clip_model.safetensors", "pytorch_model.bin")
 
@@ -59,6 +67,16 @@ def cached_weights(repository: str) -> Path | None:
                     _mend(repository, file, _hub_hash(file))
             return weights
     return None
+
+
+def fetched_weights(repository: str, name: str) -> Path:
+    """From the cache, or else from the hub."""
+    if weights := cached_weights(repository):
+        return weights
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision_of(repository)))
+    except Exception as error:  # each release of the hub's client raises other kinds
+        raise CropcapError(f"Cannot download {repository}: {error}\n{from_the_hub(repository)}") from error
 
 
 def drop_if_damaged(url: str) -> None:

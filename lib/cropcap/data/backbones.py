@@ -15,6 +15,7 @@ from cropcap.core.model_hub import (
     from_torchvision,
     revision_of,
 )
+from cropcap.data import clip
 from cropcap.settings import BackboneSpec
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -95,6 +96,8 @@ def _advice(spec: BackboneSpec, error: Exception) -> str:
 def _build(spec: BackboneSpec) -> tuple[nn.Module, int]:
     if spec.name == "tiny":
         return nn.Sequential(nn.Conv2d(3, 16, 4, 4), nn.ReLU(), nn.Conv2d(16, 32, 2, 2), nn.ReLU()), 32
+    if spec.name == "clip":
+        return clip.ClipMaps(spec.pretrained), 2 * clip.WIDTH
     import timm  # slow to import, and not needed once the features are cached
     import torchvision
 

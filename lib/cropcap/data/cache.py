@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -23,14 +23,22 @@ from cropcap.core.locations import cache_folder
 from cropcap.core.processes import process_count
 from cropcap.core.progress import progress
 from cropcap.data.cache_space import claim, make_room
-from cropcap.data.photos import Photo
 from cropcap.data.shards import Place, places_in, write_shard
 
 SHARD_PHOTOS = 1024
 RESIDENT_BYTES = 2**28  # a smaller set stays in memory; a larger one streams from disk
 RESIDENT_SHARE = 1 / 8  # of a CUDA card's memory, likewise
 
-Compute = Callable[[list[Photo]], Tensor]
+
+class Digested(Protocol):
+    """A photo, or a text that is cached like one."""
+
+    @property
+    def digest(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=Digested)
+Compute = Callable[[list[Item]], Tensor]
 
 _seeking = threading.Lock()
 
@@ -95,7 +103,9 @@ class Rows:
         raise CropcapError(f"{cache_folder()} keeps losing data. Set CROPCAP_CACHE to another disk.")
 
 
-def cached_rows(name: str, recipe: Any, photos: Sequence[Photo], compute: Compute, batch: int = 16) -> Rows:
+def cached_rows(
+    name: str, recipe: Any, photos: Sequence[Item], compute: Compute[Item], batch: int = 16
+) -> Rows:
     """`compute`'s result for each photo. `recipe` must hold all that it depends on besides the photo."""
     folder = cache_folder() / "rows" / f"{name.replace(' ', '-')}-{fingerprint(recipe)}"
     distinct = list({photo.digest: photo for photo in photos}.values())
@@ -116,7 +126,9 @@ def cached_rows(name: str, recipe: Any, photos: Sequence[Photo], compute: Comput
 
 
 @torch.no_grad()
-def private_rows(name: str, recipe: Any, photos: Sequence[Photo], compute: Compute, batch: int = 16) -> Rows:
+def private_rows(
+    name: str, recipe: Any, photos: Sequence[Item], compute: Compute[Item], batch: int = 16
+) -> Rows:
     """As `cached_rows`, for what must not outlive this process."""
     file, places = _private_file(fingerprint([name, recipe]))
     missing = list({photo.digest: photo for photo in photos if photo.digest not in places}.values())
@@ -145,20 +157,20 @@ def _resident_bytes() -> float:
     return RESIDENT_BYTES
 
 
-def _claimed_places(folder: Path, photos: list[Photo]) -> dict[str, Place]:
+def _claimed_places(folder: Path, photos: list[Item]) -> dict[str, Place]:
     stored = places_in(folder)
     places = {photo.digest: stored[photo.digest] for photo in photos if photo.digest in stored}
     claim({place.shard for place in places.values()})
     return places
 
 
-def _fill(folder: Path, name: str, photos: list[Photo], compute: Compute, batch: int) -> None:
+def _fill(folder: Path, name: str, photos: list[Item], compute: Compute[Item], batch: int) -> None:
     """Processes share the work by locking a part each, and then wait for the parts that others took."""
     size = min(SHARD_PHOTOS, batch * math.ceil(len(photos) / batch / process_count()))
     starts = range(0, len(photos), size)
 
     @torch.no_grad()
-    def computed(missing: list[Photo], title: str, photos_left: int) -> Iterator[np.ndarray]:
+    def computed(missing: list[Item], title: str, photos_left: int) -> Iterator[np.ndarray]:
         for start in progress(range(0, len(missing), batch), title):
             values = compute(missing[start : start + batch]).cpu().numpy()
             if start == 0:

@@ -1,12 +1,15 @@
-"""Two views of a photo: the backbone's map, which is cached, and its pixels, which are not."""
+"""A photo's map and a text's vector, which are cached, and a photo's pixels, which are not."""
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from cropcap.core.devices import batch_size, mixed_precision, pick_device
-from cropcap.core.fingerprints import code_fingerprint
+from cropcap.core.fingerprints import code_fingerprint, fingerprint
+from cropcap.data import clip
 from cropcap.data.backbones import Backbone
 from cropcap.data.cache import Rows, cached_rows, private_rows
 from cropcap.data.photos import Photo, load_pixels, to_unit_range
@@ -36,6 +39,21 @@ def feature_maps(photos: Sequence[Photo], spec: BackboneSpec, grid: int | None =
         lambda some: compute_maps(load_pixels(some, spec.size), spec, grid),
         batch=batch_size(4, 64),
     )
+
+
+class _Text(NamedTuple):
+    digest: str
+    text: str
+
+
+def text_vectors(texts: Sequence[str]) -> Tensor:
+    """CLIP's, [N, 512] in float16."""
+    keyed = [_Text(fingerprint(text), text) for text in texts]
+    recipe = code_fingerprint(clip.text_vectors)
+    rows = cached_rows(
+        "text vectors", recipe, keyed, lambda some: clip.text_vectors([t.text for t in some]), 1024
+    )
+    return rows[torch.arange(len(rows))]
 
 
 def square_pixels(photos: Sequence[Photo], size: int) -> Rows:

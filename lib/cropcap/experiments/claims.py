@@ -39,6 +39,7 @@ class Claim:
     lower_is_better: bool = False
     captions: str = ""  # the data set that the paper's figure belongs to, where runs differ in that
     untestable: str = ""  # why no run of ours can speak for it
+    fewest_seeds: int = FEWEST_SEEDS
 
     def is_measured(self, tables: dict[str, Table]) -> bool:
         rows = [self.method, self.baseline] + [self.against] * isinstance(self.against, str)
@@ -97,7 +98,7 @@ def _why_untested(claim: Claim, run: Run, seeds: int) -> str:
         return "labels of one's own are no evidence about a paper"
     if claim.captions not in ("", run.profile.data.captions):
         return "the paper's figure is for another data set"
-    return f"a verdict takes {FEWEST_SEEDS} seeds or more" if seeds < FEWEST_SEEDS else ""
+    return f"a verdict takes {claim.fewest_seeds} seeds or more" if seeds < claim.fewest_seeds else ""
 
 
 def _why_inconclusive(difference: Estimate) -> str:

@@ -40,9 +40,11 @@ def with_words_of(model: PhraseCaptioner, records: Sequence[Record]) -> PhraseCa
     vocabulary: Vocabulary = model.vocabulary.extended(words_of(record.versions()[-1]) for record in records)
     state, added = model.state_dict(), len(vocabulary) - len(model.vocabulary)
     for name in ("word_vectors.weight", "output.output.weight", "output.output.bias"):
+        if name not in state:  # one table serves as both
+            continue
         rows = state[name][UNKNOWN].expand(added, *state[name].shape[1:])
         state[name] = torch.cat([state[name], rows + NEW_WORD_BIAS * name.endswith("bias")])
-    grown = PhraseCaptioner(vocabulary, model.channels, model.settings)
+    grown = type(model)(vocabulary, model.channels, model.settings)
     grown.load_state_dict(state)
     return grown.to(model.word_vectors.weight.device).eval()
 

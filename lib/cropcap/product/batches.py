@@ -1,5 +1,6 @@
 """Taking people's photos through a model, a batch at a time, with a bad file's error in its place."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -50,8 +51,10 @@ def _look(image: Image.Image, side: int) -> tuple[np.ndarray, np.ndarray | None]
 def padded_maps(photos: Sequence[Seen], spec: BackboneSpec, grid: int | None = None) -> Tensor:
     """[BATCH, H, W, C], with the first photo's map in the spare rows."""
     pixels = torch.from_numpy(np.stack([photo.pixels for photo in photos]))
-    if pick_device().type == "cpu" and spec.size >= 200:  # one large input keeps a CPU busy by itself
-        return padded(torch.cat([compute_maps(one, spec, grid) for one in pixels.split(1)]))
+    if pick_device().type == "cpu" and spec.size >= 200:
+        at_once = 4 if spec.name == "clip" else 1  # some 200 patches keep a CPU busy
+        parts = padded(pixels).split(at_once)[: math.ceil(len(photos) / at_once)]
+        return padded(torch.cat([compute_maps(part, spec, grid) for part in parts]))
     return compute_maps(padded(pixels), spec, grid)
 
 

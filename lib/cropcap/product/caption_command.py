@@ -18,5 +18,7 @@ def caption_command(arguments: argparse.Namespace) -> int:
 def caption_row(result: Result) -> Row:
     if result.caption is None:
         return {"path": str(result.path), "error": result.error}
-    row = {"path": str(result.path), "caption": result.caption.text, "phrases": result.caption.phrases}
+    row: Row = {"path": str(result.path), "caption": result.caption.text, "phrases": result.caption.phrases}
+    if confidences := result.caption.confidences:
+        row |= {"confidence": result.caption.confidence, "confidences": confidences}
     return row | remarks(dropped_frames=result.caption.dropped_frames)

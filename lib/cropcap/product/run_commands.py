@@ -1,20 +1,18 @@
 """`cropcap train` and `cropcap study`."""
 
-from cropcap.data.tables import CAPTIONS
-from cropcap.experiments.captioning.arms import COMMONEST, CaptionerArm, commonest_arm
-from cropcap.experiments.captioning.cider_stages import cider_captioner
+from cropcap.experiments.captioning import as_shipped
+from cropcap.experiments.captioning.arms import COMMONEST
+from cropcap.experiments.captioning.cider_stages import training_photos
+from cropcap.experiments.captioning.mixture import mixture
 from cropcap.experiments.captioning.stages import fitted_rehearsal
 from cropcap.experiments.claims import Json
 from cropcap.experiments.comparisons import measure
 from cropcap.experiments.cropping.cropper_arms import FORECASTERS, trivial_arms
-from cropcap.experiments.feedback.matcher_stages import trained_matcher
 from cropcap.experiments.measures import Table
-from cropcap.experiments.sources import captioned_photos, cropped_photos, own_labels
+from cropcap.experiments.sources import cropped_photos
 from cropcap.experiments.stored_figures import estimate_of, study_path, tables_as_json
 from cropcap.experiments.studies import run_study
 from cropcap.runs import Run
-
-TEACHERS_REFERENCES = 4  # captions of a photo, without which the simulated teacher finds too few mistakes
 
 
 def train_cropper(run: Run) -> None:
@@ -23,14 +21,11 @@ def train_cropper(run: Run) -> None:
 
 
 def train_captioner(run: Run) -> None:
-    data = captioned_photos(run)
-    arms = {COMMONEST: commonest_arm, "Captioner": CaptionerArm(cider_captioner, proper=True)}
-    table = measure(run, arms)["captions"]  # type: ignore[arg-type]
-    fitted_rehearsal(run, run.profile.improved_captioner)
-    # Otherwise the package's feedback network serves, as it can for any captioner.
-    if not own_labels(run, CAPTIONS) and all(len(e.captions) >= TEACHERS_REFERENCES for e in data.train):
-        trained_matcher(run)
-    _print_score(data.name, table, "BLEU-4", "CIDEr-D")
+    arms = {COMMONEST: as_shipped.ARMS[COMMONEST], "Captioner": as_shipped.ARMS[as_shipped.SHIPPED]}
+    tables = measure(run, arms)
+    fitted_rehearsal(run, run.profile.improved_captioner, training_photos(run))
+    for name in mixture(run).sets:
+        _print_score(name, tables[name], "BLEU-4", "CIDEr-D")
 
 
 def study(run: Run, name: str, seeds: int | None) -> None:

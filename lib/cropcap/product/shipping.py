@@ -8,7 +8,7 @@ from cropcap.core.locations import SHIPPED_RUN
 from cropcap.settings import CROP_METHODS
 
 CROPPING_STAGES = sorted({stage for stages in CROP_METHODS.values() for stage in stages})
-CAPTIONING_STAGES = ["captioner", "matcher", "rehearsal"]  # stored as float16, to fit
+CAPTIONING_STAGES = ["captioner", "confidence", "editor", "matcher", "rehearsal"]  # stored as float16, to fit
 
 
 def ship(run: Path, package: Path = SHIPPED_RUN) -> None:

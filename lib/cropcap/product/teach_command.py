@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cropcap.answers.store import Store
 from cropcap.core.locations import SHIPPED_RUN
+from cropcap.loading.captioners import open_memories
 from cropcap.product.teaching import teach_from_store
 
 
@@ -24,4 +25,9 @@ def teach_command(store: Path, out: Path, run: Path | None, with_fbn: bool) -> N
     fixed, corrections = sum(c.fixed for c in changes), sum(c.corrections for c in changes)
     if disputed := [change.name for change in changes if change.conflicts]:
         print(f"Some fixes were left out, as shown above, for: {', '.join(disputed)}")
+    if unlearned := [change.name for change in changes if change.after != change.taught]:
+        print(f"Not learned, as another photo looks the same and has another caption: {', '.join(unlearned)}")
+    memories = open_memories(out.expanduser())
+    for wrong, right in memories.leans if memories else ():
+        print(f'Photos like those corrected now get "{" ".join(right)}" for "{" ".join(wrong)}".')
     print(f"Fixed {fixed} of {corrections} mistakes. Use it with: cropcap caption PHOTO --run {out}")

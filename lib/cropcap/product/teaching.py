@@ -7,22 +7,21 @@ from typing import NamedTuple
 
 import torch
 
-from cropcap.answers.lessons import Lesson, lessons_in
+from cropcap.answers.lessons import Lesson, lessons_in, swaps_in
 from cropcap.answers.store import Store
-from cropcap.captioning.decoding import write_captions
-from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.phrases import Phrases, sentence
-from cropcap.captioning.rehearsal import Rehearsal
 from cropcap.core.checkpoints import checkpoint_path, learned_state, store_stage
 from cropcap.core.errors import CropcapError
 from cropcap.core.fingerprints import code_fingerprint, fingerprint
 from cropcap.core.locations import SHIPPED_RUN
+from cropcap.core.progress import progress
 from cropcap.experiments.feedback.mistake_rates import mistakes_remaining
 from cropcap.feedback.direct_learning import schedule_for, teach, with_words_of
-from cropcap.feedback.fbn_training import Network
-from cropcap.loading.captioners import STAGES, open_captioner, open_rehearsal
-from cropcap.loading.matcher import open_matcher
-from cropcap.product.batches import BATCH, padded_maps
+from cropcap.feedback.remembering import Example, remembered
+from cropcap.loading.captioners import STAGES, open_rehearsal, save_memories
+from cropcap.loading.feedback_networks import open_matcher
+from cropcap.product.batches import BATCH
+from cropcap.product.captioner import Captioner
 from cropcap.product.tasks import see_stored
 from cropcap.profiles import TEACH
 from cropcap.settings import TeachSettings
@@ -42,48 +41,36 @@ class Change(NamedTuple):
 def teach_from_store(
     store: Store, out: Path, run: Path = SHIPPED_RUN, settings: TeachSettings = TEACH, with_fbn: bool = False
 ) -> list[Change]:
-    """`run` is only read."""
+    """`run` is only read. With the feedback network, the captioner's weights are trained too."""
     if any(checkpoint_path(out, stage).exists() for stage in STAGES):
         raise CropcapError(f"{out} has a captioner already, and it is left alone. Choose another --out.")
-    lessons, old, rehearsal = _lessons(store), open_captioner(run), open_rehearsal(run)
+    lessons, old, rehearsal = _lessons(store), Captioner(run), open_rehearsal(run)
     network = open_matcher(run) if with_fbn else None
     checkpoint_path(out, "").parent.mkdir(parents=True, exist_ok=True)  # fail now, not after training
-    maps = _maps(store, lessons, old)
-    return _changes(lessons, maps, _teach_into(out, old, rehearsal, lessons, maps, settings, network))
+    model, maps, records = old.model, _maps(store, lessons, old), [lesson.record for lesson in lessons]
+    if network:
+        model = with_words_of(model, records)
+        teach(model, maps, records, rehearsal, schedule_for(settings, len(records)), Job("teaching"), network)
 
-
-def teach_once(store: Store, run: Path, settings: TeachSettings) -> tuple[Path, list[Change]]:
-    """Teach into a folder inside `run`, unless these answers have taught this captioner there already."""
-    lessons, old = _lessons(store), open_captioner(run)
-    maps, records = _maps(store, lessons, old), [lesson.record for lesson in lessons]
-    out = run / f"taught-{fingerprint([records, learned_state(old), settings, code_fingerprint(teach)])[:8]}"
-    if checkpoint_path(out, STAGES[0]).exists():
-        return out, _changes(lessons, maps, open_captioner(out))
-    print(f"{out.name}: training (no checkpoint yet)")
-    return out, _changes(lessons, maps, _teach_into(out, old, open_rehearsal(run), lessons, maps, settings))
-
-
-def _teach_into(
-    out: Path,
-    old: PhraseCaptioner,
-    rehearsal: Rehearsal,
-    lessons: list[Lesson],
-    maps: torch.Tensor,
-    settings: TeachSettings,
-    network: Network | None = None,
-) -> PhraseCaptioner:
-    records = [lesson.record for lesson in lessons]
-    model, settings = with_words_of(old, records), schedule_for(settings, len(records))
-    curve = teach(model, maps, records, rehearsal, settings, Job("teaching"), network)
-
-    described = {
-        "captioner": asdict(model.settings),
-        "vocabulary": model.vocabulary.words,
-        "teach": asdict(settings),
-    }
+    examples = [Example(lesson.record.versions()[-1], swaps_in(lesson)) for lesson in lessons]
+    carries_over = model.settings.backbone.name == "clip"
+    save_memories(out, remembered(maps, examples, rehearsal.average(), old.memories, carries_over))
     store_stage(out, "rehearsal", rehearsal, {})
-    store_stage(out, STAGES[0], model, {"settings": described, "curve": curve})
-    return model
+    if old.confidence:
+        store_stage(out, "confidence", old.confidence, {})
+    described = {"captioner": asdict(model.settings), "vocabulary": model.vocabulary.words}
+    store_stage(out, STAGES[0], model, {"settings": described, "has_memories": True})
+    return _changes(lessons, maps, Captioner(out))
+
+
+def teach_once(store: Store, run: Path) -> tuple[Path, list[Change]]:
+    """Teach into a folder inside `run`, unless these answers have taught this captioner there already."""
+    lessons, old = _lessons(store), Captioner(run)
+    recipe = [[lesson.record for lesson in lessons], learned_state(old.model), code_fingerprint(remembered)]
+    out = run / f"taught-{fingerprint(recipe)[:8]}"
+    if checkpoint_path(out, STAGES[0]).exists():
+        return out, _changes(lessons, _maps(store, lessons, old), Captioner(out))
+    return out, teach_from_store(store, out, run)
 
 
 def _lessons(store: Store) -> list[Lesson]:
@@ -93,23 +80,23 @@ def _lessons(store: Store) -> list[Lesson]:
     return lessons
 
 
-@torch.no_grad()
-def _maps(store: Store, lessons: list[Lesson], model: PhraseCaptioner) -> torch.Tensor:
-    spec, photos, maps = model.settings.backbone, [lesson.record.photo for lesson in lessons], []
-    if copies := sum(spec.size not in store.views(photo) for photo in photos):
+def _maps(store: Store, lessons: list[Lesson], captioner: Captioner) -> torch.Tensor:
+    side, photos = captioner.model.settings.backbone.size, [lesson.record.photo for lesson in lessons]
+    if copies := sum(side not in store.views(photo) for photo in photos):
         print(
             f"{copies} of {len(photos)} photos are learned from reduced copies, so their originals may get "
             "other captions. To avoid that, first give the originals to cropcap feedback (same --run).",
             file=sys.stderr,
         )
-    for start in range(0, len(photos), BATCH):
-        seen = [see_stored(store, photo, spec.size) for photo in photos[start : start + BATCH]]
-        maps.append(padded_maps(seen, spec, model.settings.grid)[: len(seen)])
-    return torch.cat(maps)
+    batches = (photos[start : start + BATCH] for start in progress(range(0, len(photos), BATCH), "photos"))
+    return torch.cat(
+        [captioner.maps_of([see_stored(store, photo, side) for photo in some]) for some in batches]
+    )
 
 
-def _changes(lessons: list[Lesson], maps: torch.Tensor, model: PhraseCaptioner) -> list[Change]:
-    return list(map(_change, lessons, write_captions(model, maps, proper=True)))
+def _changes(lessons: list[Lesson], maps: torch.Tensor, captioner: Captioner) -> list[Change]:
+    captions = [said.phrases for some in maps.split(256) for said in captioner.say(some)]
+    return list(map(_change, lessons, captions))
 
 
 def _change(lesson: Lesson, after: Phrases) -> Change:

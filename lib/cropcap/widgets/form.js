@@ -2,6 +2,7 @@
 
 const SETTLE_MS = 400; // a new screen ignores its buttons for this long: such a click was aimed at the last
 const PATIENCE_MS = 4000;
+const PAUSE_MS = 700; // in typing, after which a sentence is read
 const HEARTBEAT_MS = 3000;
 const SERVED = document.body.dataset.voila !== undefined;
 const GONE = SERVED
@@ -28,6 +29,8 @@ function question(title, ...inputs) {
 function render({ model, el }) {
   const problem = make("p", { role: "alert" });
   let waiting; // a timer, while a message has had no reply
+  const reading = make("p", { "aria-live": "polite" });
+  let suggest; // fills in this screen's answers from the server's suggestion
   let clickedHere; // whether this screen has had a click of its own
 
   function send(message) {
@@ -43,6 +46,8 @@ function render({ model, el }) {
   function hear(reply) {
     clearTimeout(waiting);
     waiting = undefined;
+    reading.textContent = reply.busy ? "Reading your sentence…" : "";
+    if (reply.suggestion) suggest?.(reply.suggestion, reply.for);
     if (reply.problem || problem.textContent === GONE) show(reply.problem ?? "");
   }
 
@@ -52,10 +57,13 @@ function render({ model, el }) {
     const updates = [];
     const update = () => updates.forEach((one) => one());
     const submit = (action) => send({ number: screen.number, action, answer });
+    let byHand = false; // once the teacher has chosen something, typing no longer overwrites it
+    let pause;
+    suggest = undefined;
     const action = (label, name, attributes) => button(label, () => submit(name), attributes);
 
     function toggle(label, isPressed, press) {
-      const node = button(label, () => (press(), update()));
+      const node = button(label, () => (press(), (byHand = true), update()));
       updates.push(() => node.setAttribute("aria-pressed", isPressed()));
       return node;
     }
@@ -68,6 +76,32 @@ function render({ model, el }) {
     function text(tag, name, label, placeholder) {
       const node = make(tag, { placeholder, "aria-label": label });
       return Object.assign(node, { value: answer[name], oninput: () => (answer[name] = node.value) });
+    }
+
+    function onEnter(node, act) {
+      node.addEventListener("keydown", (event) => {
+        if (event.key !== "Enter" || event.isComposing) return;
+        event.preventDefault();
+        if (!event.repeat) act();
+      });
+      return node;
+    }
+
+    const sentence = () => text("textarea", "feedback", "What is wrong", "That is a cat, not a dog.");
+
+    function roundOne() {
+      const rating = question("How good is this caption?", ...choices("rating"));
+      if (screen.later) return [rating];
+      return [question("Is anything wrong? Just say so.", onEnter(sentence(), () => submit("submit"))), rating];
+    }
+
+    function correctedCaption() {
+      const places = answer.marked.toSorted((a, b) => a - b);
+      if (!places.length) return screen.words.join(" ");
+      const end = places.at(-1) + 1;
+      const before = screen.words.slice(0, answer.kind === "missing" ? end : places[0]);
+      const fix = answer.kind === "remove" ? "" : answer.fix.trim();
+      return [...before, fix, ...screen.words.slice(end)].filter(Boolean).join(" ");
     }
 
     function roundTwo() {
@@ -83,14 +117,35 @@ function render({ model, el }) {
       });
       const start = word("(start)", -1);
       const words = make("div", { class: "words" }, start, ...screen.words.map(word));
-      const feedback = text("textarea", "feedback", "What is wrong", "That is a cat, not a dog.");
+      const ask = () => (clearTimeout(pause), submit("suggest"));
+      const askSoon = () => (clearTimeout(pause), (pause = setTimeout(ask, PAUSE_MS)));
+      const feedback = onEnter(sentence(), () => (delete answer.typed, (byHand = false), ask()));
+      feedback.addEventListener("input", () => byHand || "typed" in answer || askSoon());
+      const corrected = onEnter(make("textarea", { "aria-label": "The corrected caption" }), ask);
+      corrected.oninput = () => ((answer.typed = corrected.value), (byHand = false), askSoon());
+      fix.addEventListener("input", () => (delete answer.typed, (byHand = true), update()));
+      updates.push(() => {
+        if (!("typed" in answer)) corrected.value = correctedCaption();
+        if (fix.value !== answer.fix) fix.value = answer.fix;
+      });
+      suggest = (suggestion, asked) => {
+        if (byHand || asked.feedback !== answer.feedback || asked.typed !== answer.typed) return;
+        Object.assign(answer, suggestion, { rating: answer.rating ?? suggestion.rating });
+        show("");
+        update();
+      };
+      byHand = Boolean(screen.saved);
+      const kinds = question("What does it need?", ...choices("kind"));
+      for (const part of [kinds, words]) part.addEventListener("click", () => delete answer.typed, true);
       return [
-        question("1. Take one mistake. What does it need?", ...choices("kind")),
-        question("2. Say what is wrong, in a sentence.", feedback),
-        question("3. What type of mistake is it?", ...choices("mistake")),
-        question("4. Click the wrong words, or the word that a missing part follows.", words),
-        question("5. What should stand there?", fix),
-        question("6. How good is the caption now? Errors get another turn.", ...choices("rating")),
+        question("Say what is wrong, in a sentence.", feedback),
+        question("The corrected caption. Edit it if need be.", corrected),
+        question("How good is it now? Errors get another turn.", ...choices("rating")),
+        make("h4", {}, "The details are filled in for you, and can be changed"),
+        kinds,
+        question("What type of mistake is it?", ...choices("mistake")),
+        question("The wrong words, or the word that a missing part follows", words),
+        question("What should stand there?", fix),
       ];
     }
 
@@ -101,10 +156,7 @@ function render({ model, el }) {
     const back = action("Back", "back", screen.first ? { disabled: "" } : {});
     if (screen.notice) panel.append(make("p", { role: "status" }, screen.notice));
     if (screen.page === "name") {
-      const name = text("input", "name", "Your name", "Your name");
-      name.addEventListener("keydown", (event) => {
-        if (event.key === "Enter" && !event.isComposing) submit("start");
-      });
+      const name = onEnter(text("input", "name", "Your name", "Your name"), () => submit("start"));
       heading.append("Teach the captioner");
       panel.append(make("p", {}, "Give the same name next time to go on where you left off."), name);
       buttons.append(action("Start", "start", { class: "main" }));
@@ -121,13 +173,13 @@ function render({ model, el }) {
     } else if (screen.photo) {
       parts.push(make("img", { src: `data:image/jpeg;base64,${screen.photo}`, alt: "The photo" }));
       heading.append(screen.words.join(" "));
-      const roundOne = () => [question("How good is this caption?", ...choices("rating"))];
       panel.append(...(screen.page === "rate" ? roundOne() : roundTwo()));
       const later = `Corrections after this step: ${screen.later}. They stay, unless you rate the caption good here.`;
       if (screen.later) panel.append(make("p", {}, later));
       buttons.append(back, action("Skip", "skip"), action("Submit", "submit", { class: "main" }));
     }
-    panel.append(problem, buttons);
+    panel.append(reading, problem, buttons);
+    if (screen.page === "correct") panel.querySelector("h4").before(reading, problem, buttons);
     show("");
     update();
     const hadFocus = el.contains(document.activeElement);
@@ -155,7 +207,7 @@ function render({ model, el }) {
   model.on("msg:custom", hear);
   draw();
   // In a notebook, a busy kernel is no news until someone clicks.
-  const heartbeat = SERVED && setInterval(() => waiting || send({}), HEARTBEAT_MS);
+  const heartbeat = SERVED && setInterval(() => waiting || reading.textContent || send({}), HEARTBEAT_MS);
   return () => clearInterval(heartbeat);
 }
 

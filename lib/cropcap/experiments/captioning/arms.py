@@ -29,12 +29,9 @@ def commonest_arm(run: Run) -> dict[str, Row]:
 class CaptionerArm:
     captioner: Callable[[Run], Trained[Captioner]]
     beam_search: bool = False
-    proper: bool = False  # the decoder rules out flaws
 
     def __call__(self, run: Run) -> dict[str, Row]:
         model, test = self.captioner(run).model, captioned_photos(run).test
         maps = feature_maps(photos_of(test), model.settings.backbone, model.settings.grid)
-        captions = write_captions(
-            model, maps, model.settings.beams if self.beam_search else 1, proper=self.proper
-        )
+        captions = write_captions(model, maps, model.settings.beams if self.beam_search else 1)
         return {"captions": score_phrased(captions, test), "flaws": count_flaws(captions)}

@@ -72,9 +72,11 @@ def likelihood_stage(
     )
 
 
-def fitted_rehearsal(run: Run, settings: CaptionerSettings) -> Trained[Rehearsal]:
-    """What teaching a captioner with these settings needs in place of the training photos."""
-    photos = photos_of(captioned_photos(run).train)
+def fitted_rehearsal(
+    run: Run, settings: CaptionerSettings, train: Sequence[Example] = ()
+) -> Trained[Rehearsal]:
+    """What teaching a captioner with these settings needs in place of its training photos."""
+    photos = photos_of(train or captioned_photos(run).train)
     maps = feature_maps(photos, settings.backbone, settings.grid)
 
     def fit_maps(rehearsal: Rehearsal, job: Job) -> Curve:
@@ -87,6 +89,6 @@ def fitted_rehearsal(run: Run, settings: CaptionerSettings) -> Trained[Rehearsal
         code=fitted_rehearsal,
         settings={"backbone": settings.backbone, "grid": settings.grid},
         data=photos,
-        build=lambda: Rehearsal(themes_for(len(photos)), maps.shape[-1]),
+        build=lambda: Rehearsal(themes_for(len(photos), maps.shape[-1]), maps.shape[-1]),
         train=fit_maps,
     )

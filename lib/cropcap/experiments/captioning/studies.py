@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import partial
 
 from cropcap.captioning.decoding import Captioner
-from cropcap.experiments.captioning import cider_stages, stages
+from cropcap.experiments.captioning import as_shipped, stages
 from cropcap.experiments.captioning.arms import COMMONEST, CaptionerArm, commonest_arm
+from cropcap.experiments.captioning.mixture import COCO
 from cropcap.experiments.claims import Claim
-from cropcap.experiments.comparisons import Arm, Study
+from cropcap.experiments.comparisons import Study
 from cropcap.runs import Run, Trained
 
 WORDS, PHRASES = "Show-Attend-Tell, beam search", "Phrase captioner, beam search"
@@ -68,12 +69,24 @@ LIKELIHOOD = Study(
     ],
     baseline=PHRASES,
 )
-SHIPPED: dict[str, Arm] = {
-    COMMONEST: commonest_arm,
-    "Likelihood alone": CaptionerArm(cider_stages.before_scst),
-    "After SCST": CaptionerArm(cider_stages.cider_captioner),
-    "After SCST, flaws ruled out (shipped)": CaptionerArm(cider_stages.cider_captioner, proper=True),
-}
+SHIPPED = Study(
+    "The shipped captioner",
+    as_shipped.ARMS,
+    [
+        _bleu(
+            "phrase-bleu-coco",
+            f"By likelihood, a phrase captioner comes within {NEAR:.0f} points of the paper's BLEU-4 on COCO",
+            table=COCO,
+            method="Likelihood alone",
+            against=20.1,
+            margin=NEAR,
+            paper="about 20.1 (recalled)",
+            scope="part of COCO and one training; CLIP in place of VGG, and other captions besides",
+            fewest_seeds=1,  # it compares no two trainings, and seeds differ by a point or so
+        )
+    ],
+    seeds=1,
+)
 
 NOTEBOOKS = {"04": LIKELIHOOD}
 STUDIES = {
@@ -83,5 +96,5 @@ STUDIES = {
         arms={**LIKELIHOOD.arms, UNSTEERED: CaptionerArm(without_label_attention, beam_search=True)},
         seeds=1,
     ),
-    "captioner": Study("The shipped captioner", SHIPPED, seeds=1),
+    "captioner": SHIPPED,
 }

@@ -8,7 +8,7 @@ from typing import Any
 from cropcap.experiments.captioning.arms import COMMONEST
 from cropcap.experiments.claims import Claim
 from cropcap.experiments.comparisons import Arm, Study, joined
-from cropcap.experiments.feedback import fbn_scores, planted, scst_arms, twenty_corrections
+from cropcap.experiments.feedback import carrying_over, correcting, fbn_scores, planted, scst_arms
 from cropcap.experiments.feedback.fbn_arms import CROWD, SAMPLED, SEEN, by_network, by_rule
 from cropcap.experiments.feedback.matcher_stages import directly_taught, lstm_on_everything, trained_matcher
 from cropcap.experiments.feedback.scst_arms import (
@@ -313,5 +313,6 @@ STUDIES = {
         },
     ),
     "effort": EFFORT,
-    "teaching": Study("Teaching the shipped captioner twenty corrections", twenty_corrections.ARMS),
+    "teaching": Study("Five corrections of one kind, and other photos", carrying_over.ARMS),
+    "correcting": Study("Correcting a caption from one sentence", correcting.ARMS, seeds=1),
 }

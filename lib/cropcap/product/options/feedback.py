@@ -1,4 +1,4 @@
-"""The options of `feedback` and `teach`."""
+"""The options of `correct`, `feedback` and `teach`."""
 
 import argparse
 from pathlib import Path
@@ -10,8 +10,19 @@ STORE = Path("feedback.sqlite")
 
 
 def add_commands(commands: argparse._SubParsersAction) -> None:
+    _add_correct(commands.add_parser("correct", help="correct a photo's caption, in a sentence"))
     _add_feedback(commands.add_parser("feedback", help="correct the captions in a web form"))
-    _add_teach(commands.add_parser("teach", help="learn from what the form collected"))
+    _add_teach(commands.add_parser("teach", help="learn from the corrections in a store"))
+
+
+def _add_correct(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("photo", type=Path, metavar="PHOTO")
+    add("feedback", metavar="SENTENCE", help='such as "That\'s a cat, not a dog."')
+    add("--store", type=Path, default=STORE, metavar="FILE", help=f"where the answer goes (default: {STORE})")
+    add("--run", type=Path, metavar="DIR", help="correct this run folder's captioner")
+    add("--json", action="store_true", help="print a JSON row")
+    command.set_defaults(handler=_correct)
 
 
 def _add_feedback(command: argparse.ArgumentParser) -> None:
@@ -45,8 +56,15 @@ def _add_teach(command: argparse.ArgumentParser) -> None:
     add("--store", type=Path, default=STORE, metavar="FILE", help=f"the form's answers (default: {STORE})")
     add("--run", type=Path, metavar="DIR", help="start from the captioner of this run folder")
     add("--out", type=Path, required=True, metavar="DIR", help="a new run folder for the taught captioner")
-    add("--fbn", action="store_true", help="add the feedback network's reward; slower")
+    add("--fbn", action="store_true", help="also train the weights, with the FBN's reward; slow")
     command.set_defaults(handler=_teach)
+
+
+def _correct(arguments: argparse.Namespace) -> None:
+    preload("timm")
+    from cropcap.product.correct_command import correct_command
+
+    correct_command(arguments.photo, arguments.feedback, arguments.store, arguments.run, arguments.json)
 
 
 def _feedback(arguments: argparse.Namespace) -> int:
