@@ -1,14 +1,18 @@
 """Captioning: batched rewards and beams against one at a time, and the two captioners' training."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.util import find_spec
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from croppers import backbone_alone
 from inputs import Inputs
+from smolvlm import BATCH as PEERS_BATCH
+from smolvlm import SmolVlm
 from timing import Race
 from torch import Tensor
 
@@ -44,6 +48,8 @@ def races(inputs: Inputs) -> Iterator[Race]:
         1 / 1.5,
         (len(small), len(small)),
     )
+    if inputs.pretrained:
+        yield _against_smolvlm(captioner, small)
     torch.manual_seed(0)
     maps = open_rehearsal(captioner.run).sample(BEAM_PHOTOS, settings.grid)
     said = write_captions(model, maps[:REWARD_BATCH].repeat_interleave(6, 0), sample=True)
@@ -51,6 +57,18 @@ def races(inputs: Inputs) -> Iterator[Race]:
     yield _rewards(model.vocabulary, groups)
     yield _beam_search(model, maps)
     yield _training(model, maps[:REWARD_BATCH], said, groups)
+
+
+def _against_smolvlm(captioner: Captioner, paths: list[Path]) -> Race:
+    peer = cache(SmolVlm)  # only if this row is asked for
+    return Race(
+        "`caption`, 1 MP JPEGs, against a language model",
+        "SmolVLM-256M",
+        lambda: list(captioner.caption_all(paths)),
+        lambda: peer()(paths[:PEERS_BATCH]),
+        20,
+        (len(paths), PEERS_BATCH),
+    )
 
 
 def _rewards(vocabulary: Vocabulary, groups: Groups) -> Race:

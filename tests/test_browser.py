@@ -107,12 +107,14 @@ def test_fill_in_the_form_teach_and_see_the_caption_change(page, tmp_path, capsy
         expect(page.get_by_role("heading", name=before.text)).to_be_visible()
         keep(page, "form_round_one")
         press(page, "major errors", "Submit")
+        press(page, "replace some words", "object")
         page.get_by_placeholder("That is a cat").press_sequentially(typed)
-        press(page, "replace some words", "object", "Submit")
+        press(page, "Submit")
         expect(page.get_by_role("alert")).to_contain_text("the words to mark")
         for position in range(len(before.words[0].words)):
             page.locator(".words button:visible").nth(position).click()
-        page.get_by_placeholder("The right words").fill("a tabby cat")
+        page.get_by_placeholder("The right words").fill("a tabby moggy")
+        expect(page.get_by_label("The corrected caption")).to_have_value(re.compile("^a tabby moggy"))
         press(page, "acceptable")
         keep(page, "form_round_two")
         expect(page.get_by_role("button", name="acceptable", pressed=True)).to_be_visible()
@@ -128,7 +130,21 @@ def test_fill_in_the_form_teach_and_see_the_caption_change(page, tmp_path, capsy
         expect(page.get_by_role("heading", name=Captioner().caption(ROCKET).text)).to_be_visible()
         press(page, "Skip")
         expect(page.get_by_text("2 skipped")).to_be_visible()
-        press(page, "Go to the skipped photos", "perfect")
+        press(page, "Go to the skipped photos")
+
+        page.set_viewport_size({"width": 1400, "height": 1100})
+        coffee, corrected = Captioner().caption(COFFEE).text, page.get_by_label("The corrected caption")
+        expect(page.get_by_role("heading", name=coffee)).to_be_visible()
+        page.get_by_label("What is wrong").fill("That is cocoa, not coffee.")
+        page.keyboard.press("Enter")
+        expect(corrected).to_have_value(coffee.replace("coffee", "cocoa"))
+        keep(page, "form_filled_in")
+        page.get_by_label("What is wrong").fill("Tea rather than coffee.")
+        expect(corrected).to_have_value(coffee.replace("coffee", "tea"))
+        corrected.fill("My cup of tea")
+        press(page, "Submit")
+        expect(page.get_by_text("2 of 3 done")).to_be_visible()
+        press(page, "perfect")
         assert {urlsplit(url).hostname for url in asked} <= {"localhost", None}
     expect(page.get_by_role("alert")).to_contain_text("not answering")
     keep(page, "form_without_server")
@@ -136,11 +152,12 @@ def test_fill_in_the_form_teach_and_see_the_caption_change(page, tmp_path, capsy
     assert Store(tmp_path / "feedback.sqlite").records()[0].corrections[0].feedback == typed
     shutil.rmtree(photos)
     teach = ["teach", "--store", str(tmp_path / "feedback.sqlite"), "--out", str(tmp_path / "taught")]
-    assert main(teach) == 0 and "Fixed 1 of 1" in capsys.readouterr().out
+    assert main(teach) == 0 and "Fixed 2 of 2" in capsys.readouterr().out
     assert main(["caption", str(CAT), str(ASTRONAUT), "--run", str(tmp_path / "taught"), "--json"]) == 0
     cat, astronaut = (json.loads(line)["caption"] for line in capsys.readouterr().out.splitlines())
-    assert "tabby" not in Captioner().model.vocabulary.words and cat.startswith("a tabby cat")
-    assert "cat" not in astronaut.split() and Captioner().caption(CAT) == before
+    assert "moggy" not in Captioner().model.vocabulary.words and cat.startswith("a tabby moggy")
+    assert Captioner(tmp_path / "taught").caption(COFFEE).text == "my cup of tea"
+    assert "moggy" not in astronaut.split() and Captioner().caption(CAT) == before
     assert main(teach) == 1 and "left alone" in capsys.readouterr().err
 
 

@@ -34,7 +34,7 @@ from cropcap.product import feedback_command
 from cropcap.product.batches import see
 from cropcap.product.cli import main
 from cropcap.product.tasks import add_task, see_stored
-from cropcap.product.teaching import teach_once
+from cropcap.product.teaching import teach_from_store, teach_once
 from cropcap.profiles import SMOKE, TEACH
 
 PATHS = [photo.path for photo in sample_photos()]
@@ -51,7 +51,7 @@ def test_a_photo_gets_the_same_caption_alone_and_in_a_batch(shipped):
     captions = [result.caption for result in shipped.caption_all(PATHS)]
     assert captions == [shipped.caption(path) for path in PATHS] and len({c.text for c in captions}) == 4
     assert shipped.caption(Image.open(PATHS[2])) == captions[2]
-    assert {"woman", "man", "person", "girl"} & set(captions[2].text.split())  # the astronaut
+    assert "cat" in captions[0].text.split() and "coffee" in captions[1].text.split()
 
 
 def test_the_command_prints_phrases_and_the_errors_that_crop_does(tmp_path, capsys):
@@ -59,6 +59,7 @@ def test_the_command_prints_phrases_and_the_errors_that_crop_does(tmp_path, caps
     assert main(["caption", str(PATHS[0]), str(broken), "--json"]) == 1
     good, bad = map(json.loads, capsys.readouterr().out.splitlines())
     assert good["caption"] == " ".join(words for _, words in good["phrases"])
+    assert len(good["confidences"]) == len(good["phrases"]) and 0 < good["confidence"] < 1
     assert main(["crop", str(broken), "--json", "--fast"]) == 1 and json.loads(capsys.readouterr().out) == bad
 
 
@@ -82,14 +83,13 @@ def test_correct_teach_praise_and_teach_again(shipped, tmp_path, monkeypatch, ca
     assert main(["feedback", "--run", "absent"]) == 1 and "absent" in capsys.readouterr().err
     store, run = Store("feedback.sqlite"), tmp_path / "run"
     checkpoint_path(run, "").parent.mkdir(parents=True)
-    for stage in ("captioner", "rehearsal"):
+    for stage in ("captioner", "confidence", "rehearsal"):
         shutil.copy(checkpoint_path(shipped.run, stage), checkpoint_path(run, stage))
     for teacher, word in (("Ada", "fox"), ("Bo", "cat")):
         form = Questionnaire(store, store.tasks(), teacher)
         form.rate(Rating.MAJOR_ERRORS)
         form.correct(CorrectionType.REPLACE, "No.", MistakeType.OBJECT, [1], word, Rating.PERFECT)
-    quick = replace(TEACH, train=replace(TEACH.train, steps=25, lr=1e-3), rehearsed=16, held=2)
-    out, (change,) = teach_once(store, run, quick)
+    out, (change,) = teach_once(store, run)
     assert change.before == shipped.caption(PATHS[0]).text != change.after
     assert change.after == Captioner(out).caption(PATHS[0]).text
     assert change.corrections == 1 and "Ada" in change.conflicts and "Bo" in change.conflicts
@@ -98,7 +98,14 @@ def test_correct_teach_praise_and_teach_again(shipped, tmp_path, monkeypatch, ca
     (task,) = (task for task in store.tasks() if task.id in asked[-1])
     assert task.caption == Captioner(out).caption(PATHS[0]).words
     Questionnaire(store, [task], "Bo").rate(Rating.PERFECT)
-    assert teach_once(store, run, quick) == (out, [change])
+    assert teach_once(store, run) == (out, [change])
+
+    quick = replace(TEACH, train=replace(TEACH.train, steps=2), rehearsed=4, held=2)
+    assert teach_from_store(store, tmp_path / "fbn", run, quick, with_fbn=True) == [change]
+    assert not torch.equal(Captioner("fbn").model.word_rnn.weight_ih, shipped.model.word_rnn.weight_ih)
+    checkpoint_path(out, "memories").unlink()
+    assert main(["caption", str(PATHS[0]), "--run", str(out)]) == 1
+    assert "memories.safetensors is missing" in capsys.readouterr().err
 
 
 def test_a_file_removes_its_own_photo_and_never_a_namesake(shipped, tmp_path):
@@ -128,11 +135,9 @@ def test_proper_decoding_has_no_flaws_where_plain_decoding_has():
 
 
 def test_new_words_leave_the_captions_as_they_were(shipped):
-    grown = with_words_of(shipped.model, [RECORD])
-    assert grown.vocabulary.words == [*shipped.model.vocabulary.words, "wombat"]
-    maps = torch.randn(8, 6, 6, grown.channels, generator=torch.Generator().manual_seed(0)).to(
-        next(grown.parameters())
-    )
+    grown = with_words_of(shipped.model, [replace(RECORD, corrections=(replace(FIX, fix="bunyip"),))])
+    assert grown.vocabulary.words == [*shipped.model.vocabulary.words, "bunyip"]
+    maps = shipped.maps_of([see(path, 224) for path in PATHS])
     old, new = (decode(model, model.attention.remember(maps))[0].words for model in (shipped.model, grown))
     assert torch.equal(old, new)
 

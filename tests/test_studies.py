@@ -35,6 +35,6 @@ def test_seeds_differ_and_a_study_resumes(folder, capsys):
     assert read_study("vfn", folder) == study
 
 
-@pytest.mark.parametrize(("stages", "megabytes"), [(CROPPING_STAGES, 10), (CAPTIONING_STAGES, 15)])
+@pytest.mark.parametrize(("stages", "megabytes"), [(CROPPING_STAGES, 7), (CAPTIONING_STAGES, 28)])
 def test_the_shipped_weights_fit_their_budget(stages, megabytes):
     assert sum(checkpoint_path(SHIPPED_RUN, stage).stat().st_size for stage in stages) < megabytes * 1e6

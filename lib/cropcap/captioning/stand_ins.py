@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from cropcap.core.devices import mixed_precision, sent_to
 from cropcap.data.cache import Rows
 
 NEIGHBOURS = 16
@@ -27,15 +28,22 @@ class StandIns:
         prior = prior * (self.captions * pooled[:, :width]).sum(1).mean()
         spread = self.captions.T @ self.captions + RIDGE * torch.eye(width, device=pooled.device)
         self.shift = prior + torch.linalg.solve(spread, self.captions.T @ (pooled - self.captions @ prior))
+        self.near = _nearest(self.texts, self.captions, NEIGHBOURS)
 
     def __call__(self, index: Tensor) -> Tensor:
         """[B, H, W, C] for these texts, from other photos each time."""
-        texts = self.texts[index]
-        near = (texts @ self.captions.T).topk(min(NEIGHBOURS, len(self.captions))).indices.cpu()
-        donors = near[torch.arange(len(near)), torch.randint(near.shape[1], (len(near),))]
-        return self.maps[donors] + ((texts - self.captions[donors]) @ self.shift).half()[:, None, None]
+        donors = self.near[index, torch.randint(self.near.shape[1], index.shape)]
+        texts, captions = (sent_to(self.shift.device, rows) for rows in (index, donors))
+        moved = (self.texts[texts] - self.captions[captions]) @ self.shift
+        return self.maps[donors].float() + moved[:, None, None]
 
     def fitting(self, count: int) -> Tensor:
         """[N, count]: the texts that best fit each photo and its own caption."""
-        queries = (self.photos + self.captions).split(256)
-        return torch.cat([(part @ self.texts.T).topk(count).indices for part in queries])
+        return _nearest(self.photos + self.captions, self.texts, count)
+
+
+def _nearest(queries: Tensor, keys: Tensor, count: int) -> Tensor:
+    with mixed_precision(keys.device):
+        return torch.cat(
+            [(part @ keys.T).topk(min(count, len(keys))).indices for part in queries.split(1024)]
+        ).cpu()

@@ -54,7 +54,7 @@ def before_scst(run: Run) -> Trained[PhraseCaptioner]:
             model.start_from(meanings, meanings.new_tensor([counts[w] for w in vocabulary.words]), sample)
 
         def maps_of(index: Tensor) -> Tensor:
-            seen, unseen = maps[photos[index[index < len(photos)]]], index[index >= len(photos)]
+            seen, unseen = maps[photos[index[index < len(photos)]]].float(), index[index >= len(photos)]
             return torch.cat([seen, stand_ins(unseen - len(photos))]) if stand_ins else seen
 
         return train_on_pairs(model, maps_of, sentences, order, settings.train, job, _validator(run, model))
