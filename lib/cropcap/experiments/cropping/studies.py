@@ -209,7 +209,9 @@ STUDIES = {
     "a2rl": Study(
         "A2-RL: three scorers, three searchers", CROSS | _FOR_THE_STUDY, A2RL_CLAIMS, baseline=CENTRED
     ),
-    "chances": Study("More chances for A2-RL under the VFN", TRIVIAL_CROPS | _FAIR_CHANCES, baseline=WHOLE),
+    "chances": Study(
+        "More chances for A2-RL under the VFN", TRIVIAL_CROPS | _FAIR_CHANCES, seeds=1, baseline=WHOLE
+    ),
     "ablations": Study(
         "A2-RL's parts, under the forecast",
         {**TRIVIAL_CROPS, FORECAST: UNDER_THE_FORECAST, **ABLATIONS},
