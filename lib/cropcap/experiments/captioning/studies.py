@@ -11,7 +11,7 @@ from cropcap.experiments.comparisons import Arm, Study
 from cropcap.runs import Run, Trained
 
 WORDS, PHRASES = "Show-Attend-Tell, beam search", "Phrase captioner, beam search"
-UNSTEERED = "The same, without the label in its attention"
+STEERED, UNSTEERED = "The label steers attention", "It does not"
 NEAR = 2.0  # BLEU-4 points
 
 
@@ -49,13 +49,6 @@ LIKELIHOOD = Study(
             captions="coco",
         ),
         _bleu(
-            "label-attention",
-            "Conditioning attention on the phrase's label improves the captions",
-            metric="CIDEr-D",
-            method=PHRASES,
-            against=UNSTEERED,
-        ),
-        _bleu(
             "sat-bleu",
             f"Our Show-Attend-Tell comes within {NEAR:.0f} points of its published BLEU-4 on Flickr8k",
             method=WORDS,
@@ -77,11 +70,24 @@ SHIPPED: dict[str, Arm] = {
 
 NOTEBOOKS = {"04": LIKELIHOOD}
 STUDIES = {
-    "attention": replace(
-        LIKELIHOOD,
-        title="Phrases against words, and the label's part in attention",
-        arms={**LIKELIHOOD.arms, UNSTEERED: CaptionerArm(without_label_attention, beam_search=True)},
+    "attention": Study(
+        "The label's part in attention",
+        {
+            COMMONEST: commonest_arm,
+            STEERED: LIKELIHOOD.arms[PHRASES],
+            UNSTEERED: CaptionerArm(without_label_attention, beam_search=True),
+        },
+        [
+            _bleu(
+                "label-attention",
+                "Conditioning attention on the phrase's label improves the captions",
+                metric="CIDEr-D",
+                method=STEERED,
+                against=UNSTEERED,
+            )
+        ],
         seeds=1,
+        baseline=STEERED,
     ),
     "captioner": Study("The shipped captioner", SHIPPED, seeds=1),
 }

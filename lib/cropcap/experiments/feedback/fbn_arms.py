@@ -1,7 +1,6 @@
 """Ways of reading feedback as arms, each scored on every set of held-out sentences that the run has."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from cropcap.experiments.comparisons import Arm
@@ -20,13 +19,8 @@ def by_rule(rule: Callable[[Sequence[Labelled]], list[list[int]]]) -> Arm:
     return lambda run: _scored(run, rule)
 
 
-def by_network(network: Callable[[Run], Trained[Any]], told_the_type: bool = True) -> Arm:
-    def classes(run: Run, examples: Sequence[Labelled]) -> list[list[int]]:
-        return predict(
-            network(run).model, [e if told_the_type else replace(e, mistake_type=None) for e in examples]
-        )
-
-    return lambda run: _scored(run, lambda examples: classes(run, examples))
+def by_network(network: Callable[[Run], Trained[Any]]) -> Arm:
+    return lambda run: _scored(run, lambda examples: predict(network(run).model, examples))
 
 
 def _scored(run: Run, classes_of: Callable[[Sequence[Labelled]], list[list[int]]]) -> dict[str, Row]:

@@ -1,10 +1,8 @@
-"""The feedback networks that also learn from people's text, and direct learning."""
+"""The matcher, which also learns from people's text, and direct learning."""
 
 from dataclasses import replace
 
 from cropcap.captioning.hierarchical import PhraseCaptioner
-from cropcap.captioning.phrases import tokenize, words_of
-from cropcap.captioning.vocabulary import Vocabulary
 from cropcap.experiments.captioning.stages import (
     caption_maps,
     fitted_rehearsal,
@@ -15,7 +13,6 @@ from cropcap.experiments.feedback.crowd_data import read_edits, read_explanation
 from cropcap.experiments.feedback.fbn_scores import validator
 from cropcap.experiments.feedback.stages import feedback_records, focused_photos, labelled_phrases
 from cropcap.feedback.direct_learning import is_teachable, teach, with_words_of
-from cropcap.feedback.fbn import FeedbackNetwork
 from cropcap.feedback.fbn_training import Labelled, train_network
 from cropcap.feedback.matcher import Matcher
 from cropcap.runs import Run, Trained
@@ -59,23 +56,6 @@ def trained_matcher(run: Run) -> Trained[Matcher]:
         build=lambda: Matcher(settings),
         train=lambda matcher, job: train_network(
             matcher, train, settings.train, job, validator(matcher, validation)
-        ),
-    )
-
-
-def lstm_on_everything(run: Run) -> Trained[FeedbackNetwork]:
-    """The paper's network on the matcher's data, so that the two differ in design alone."""
-    settings, (train, validation) = run.profile.fbn, _all_examples(run)
-    vocabulary = Vocabulary.count((words_of(e.caption) + tokenize(e.feedback) for e in train), min_count=5)
-    return run.load_or_train(
-        "fbn_on_everything",
-        notebook=None,
-        code=lstm_on_everything,
-        settings={"fbn": settings, "vocabulary": vocabulary.words},
-        data=[train, validation],
-        build=lambda: FeedbackNetwork(vocabulary, settings),
-        train=lambda network, job: train_network(
-            network, train, settings.train, job, validator(network, validation)
         ),
     )
 

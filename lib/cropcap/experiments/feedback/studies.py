@@ -10,7 +10,7 @@ from cropcap.experiments.claims import Claim
 from cropcap.experiments.comparisons import Arm, Study, joined
 from cropcap.experiments.feedback import fbn_scores, planted, scst_arms, twenty_corrections
 from cropcap.experiments.feedback.fbn_arms import CROWD, SAMPLED, SEEN, by_network, by_rule
-from cropcap.experiments.feedback.matcher_stages import directly_taught, lstm_on_everything, trained_matcher
+from cropcap.experiments.feedback.matcher_stages import directly_taught
 from cropcap.experiments.feedback.scst_arms import (
     REMAINING,
     WRONG_OBJECTS,
@@ -19,13 +19,11 @@ from cropcap.experiments.feedback.scst_arms import (
     starting_captioner,
 )
 from cropcap.experiments.feedback.stages import trained_network
+from cropcap.feedback.fbn_training import predict
+from cropcap.loading.matcher import open_matcher
 from cropcap.runs import Run, Trained
 
-MAJORITY, FBN, ON_EVERYTHING = (
-    "Majority class",
-    "The paper's LSTM, on templates",
-    "The paper's LSTM, also on people's text",
-)
+MAJORITY, FBN = "Majority class", "The paper's LSTM, on templates"
 NO_TYPE, NO_TEXT = "The same, without the mistake type", "The same, without the feedback text"
 NETWORKS: dict[str, Callable[[Run], Trained[Any]]] = {
     FBN: trained_network,
@@ -296,11 +294,10 @@ STUDIES = {
     "fbn": replace(
         READING,
         arms={
-            **READING.arms,
-            ON_EVERYTHING: by_network(lstm_on_everything),
-            "Matcher, not told the mistake type": by_network(trained_matcher, told_the_type=False),
-            "Matcher": by_network(trained_matcher),
+            **{name: arm for name, arm in READING.arms.items() if name not in (NO_TYPE, NO_TEXT)},
+            "The shipped matcher": by_rule(lambda examples: predict(open_matcher(), examples)),
         },
+        claims=[claim for claim in READING.claims if claim.against not in (NO_TYPE, NO_TEXT)],
         seeds=1,
     ),
     "feedback": LEARNING,
