@@ -3,11 +3,12 @@
 from cropcap.experiments.captioning import as_shipped
 from cropcap.experiments.captioning.arms import COMMONEST
 from cropcap.experiments.captioning.cider_stages import training_photos
-from cropcap.experiments.captioning.mixture import mixture
+from cropcap.experiments.captioning.mixture import FLICKR8K, mixture
 from cropcap.experiments.captioning.stages import fitted_rehearsal
 from cropcap.experiments.claims import Json
 from cropcap.experiments.comparisons import measure
 from cropcap.experiments.cropping.cropper_arms import FORECASTERS, trivial_arms
+from cropcap.experiments.feedback.matcher_stages import trained_matcher
 from cropcap.experiments.measures import Table
 from cropcap.experiments.sources import cropped_photos
 from cropcap.experiments.stored_figures import estimate_of, study_path, tables_as_json
@@ -24,6 +25,9 @@ def train_captioner(run: Run) -> None:
     arms = {COMMONEST: as_shipped.ARMS[COMMONEST], "Captioner": as_shipped.ARMS[as_shipped.SHIPPED]}
     tables = measure(run, arms)
     fitted_rehearsal(run, run.profile.improved_captioner, training_photos(run))
+    # Otherwise the package's feedback network serves, as it can for any captioner.
+    if run.data is None or (FLICKR8K in mixture(run).sets and (run.data / "feedback").is_dir()):
+        trained_matcher(run)
     for name in mixture(run).sets:
         _print_score(name, tables[name], "BLEU-4", "CIDEr-D")
 

@@ -20,7 +20,7 @@ from cropcap.experiments.feedback.scst_arms import (
 )
 from cropcap.experiments.feedback.stages import trained_network
 from cropcap.feedback.fbn_training import predict
-from cropcap.loading.matcher import open_matcher
+from cropcap.loading.feedback_networks import open_matcher
 from cropcap.runs import Run, Trained
 
 MAJORITY, FBN = "Majority class", "The paper's LSTM, on templates"
