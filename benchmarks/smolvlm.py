@@ -1,4 +1,4 @@
-"""The captioner's peer. As a script, it scores both on COCO's test photos: smolvlm.py DATA_FOLDER [PHOTOS]."""
+"""The captioner's peer. As a script, it scores both on COCO: smolvlm.py DATA_FOLDER [PHOTOS]."""
 
 import sys
 from collections.abc import Sequence
@@ -48,6 +48,4 @@ if __name__ == "__main__":
     theirs = [text for start in range(0, len(photos), BATCH) for text in peer(photos[start : start + BATCH])]
     for name, texts in {NAME: theirs, "cropcap": [captioner.caption(photo).text for photo in photos]}.items():
         scores = score_captions(list(map(tokenize, texts)), reference_words(examples))
-        print(
-            f"{name}, {len(photos)} photos: BLEU-4 {scores['BLEU-4']}, CIDEr-D {scores['CIDEr-D']}; {texts[0]!r}"
-        )
+        print(f"{name}, {len(photos)} photos: BLEU-4 {scores['BLEU-4']}, CIDEr-D {scores['CIDEr-D']}")

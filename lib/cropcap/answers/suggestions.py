@@ -1,7 +1,8 @@
 """From a sentence to the corrected caption, and from that to the answers that the paper's form asks for."""
 
 from collections.abc import Callable
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 from cropcap.captioning.phrases import tag, tokenize
 from cropcap.core.errors import CropcapError
@@ -29,11 +30,15 @@ def corrected_by(open_editor: Callable[[], Editor], caption: Words, feedback: st
 
 def correction_between(old: Words, new: Words, feedback: str) -> Correction:
     """One correction that covers every change. The two must differ."""
-    start = len(commonprefix([old, new]))
-    kept = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
+    start = _shared_start(old, new)
+    kept = _shared_start(old[start:][::-1], new[start:][::-1])
     end, fix = len(old) - kept, new[start : len(new) - kept]
     kind = CorrectionType("missing" if start == end else "replace" if fix else "remove")
     return Correction(kind, feedback, _mistake(old, new), (start, end), " ".join(fix), Rating.ACCEPTABLE)
+
+
+def _shared_start(ours: Words, theirs: Words) -> int:
+    return sum(takewhile(bool, map(eq, ours, theirs)))
 
 
 def _mistake(old: Words, new: Words) -> MistakeType:

@@ -17,7 +17,7 @@ UNSURE, FEWEST_WORDS = 0.3, 4
 
 @torch.no_grad()
 def clues_of(model: GroundedCaptioner, memory: Memory, captions: Captions) -> Tensor:
-    """[B, P, CLUES]: how likely each phrase is, how like the photo its words are, how common, and its place."""
+    """[B, P, CLUES]: how likely, how like the photo and how common each phrase is, and its place."""
     words = captions.words
     telling = (words > UNKNOWN) & ~needs_more(model.vocabulary, words.device)[words]
     count = telling.sum(-1).clamp(min=1)

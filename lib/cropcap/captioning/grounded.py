@@ -1,4 +1,4 @@
-"""The phrase captioner on CLIP, whose words start as CLIP's own. So it can name what few captions showed it."""
+"""The phrase captioner on CLIP, whose words start as CLIP's own, so that it can name rare things."""
 
 import torch
 from torch import Tensor, nn

@@ -26,7 +26,7 @@ class ClipMaps(nn.Module):
         with torch.device("meta" if pretrained else "cpu"):  # random weights would take a second to draw
             self.vit: Any = timm.create_model("vit_base_patch32_clip_quickgelu_224.openai")
         if pretrained:
-            stored = timm.models.vision_transformer.checkpoint_filter_fn(_tensors(visual=True), self.vit)
+            stored = timm.models.vision_transformer.checkpoint_filter_fn(_tensors(visual=True), self.vit)  # type: ignore[arg-type]
             self.vit.load_state_dict(stored, assign=True)
         self.pretrained_cfg = self.vit.pretrained_cfg
         _cast_once(self.vit)

@@ -64,7 +64,7 @@ class FeedbackForm(anywidget.AnyWidget):
             {"back": self.questions.back, "skip": self.questions.skip, "resume": self.questions.resume}[
                 action
             ]()
-        screen = {"number": number + 1} | self._describe()
+        screen: dict[str, Any] = {"number": number + 1} | self._describe()
         if suggestion:
             screen |= {"notice": suggestion.pop("problem", ""), "answer": screen["answer"] | suggestion}
         self.screen = screen

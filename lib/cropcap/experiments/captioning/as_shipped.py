@@ -78,7 +78,7 @@ def as_shipped(run: Run, examples: Sequence[Captioned]) -> list[Said]:
     return [
         said
         for index in maps.batches(256)
-        for said in say(model, confidence and confidence.model, maps[index])
+        for said in say(model, confidence.model if confidence else None, maps[index])
     ]
 
 
@@ -92,7 +92,7 @@ def _by(stage: Callable[[Run], Trained]) -> Writer:
 
 def on_each_set(write: Writer) -> Arm:
     def arm(run: Run) -> dict[str, Row]:
-        tables = {}
+        tables: dict[str, Row] = {}
         for name, data in mixture(run).sets.items():
             captions = write(run, data)
             scores = score_phrased([said.phrases for said in captions], data.test)
