@@ -67,7 +67,7 @@ _CIDER_SCST = ScstSettings(
     Schedule(400, 32, 1e-4, checks=4), anneal_steps=0, metric="cider", samples=5, baseline="mean"
 )
 _MATCHER = MatcherSettings(Schedule(1200, 96, 3e-3, weight_decay=0.05, checks=4))
-_EDITOR = EditorSettings(Schedule(270, 16, 2e-3, checks=1))
+_EDITOR = EditorSettings(Schedule(240, 16, 2e-3, checks=1))
 TEACH = TeachSettings(Schedule(160, 32, 2e-4, checks=1))
 _ON_ALL_PHOTOS = ScstSettings(
     Schedule(120, 32, 3e-4, checks=2),
