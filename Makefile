@@ -7,7 +7,7 @@ reproduce: .venv/installed
 	$(BIN)/cropcap reproduce
 
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/installed
 	$(BIN)/ruff check .
