@@ -155,9 +155,13 @@ def test_a_resolution_without_a_unit_is_not_taken_for_one_dot_an_inch(tmp_path):
     assert Image.open(tmp_path / "b.png").info.get("dpi", (72,))[0] > 2
 
 
-def test_a_lab_profile_does_not_describe_rgb_pixels(tmp_path):
+@pytest.mark.parametrize(("suffix", "mode"), [(".tif", "LAB"), (".png", "RGB"), (".jpg", "RGB")])
+def test_lab_colours_survive_in_any_format(suffix, mode, tmp_path):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes()
     Image.new("LAB", (32, 32), (128, 100, 150)).save(tmp_path / "a.tif", icc_profile=profile)
-    Original(tmp_path / "a.tif").save(tmp_path / "b.tif", (0, 0, 9, 9))
-    crop = Image.open(tmp_path / "b.tif")
-    assert crop.mode == "RGB" and crop.info.get("icc_profile") != profile
+    Original(tmp_path / "a.tif").save(tmp_path / f"b{suffix}", (0, 0, 9, 9))
+    crop = Image.open(tmp_path / f"b{suffix}")
+    assert crop.mode == mode and crop.info.get("icc_profile") != profile
+    assert crop.getpixel((0, 0)) == pytest.approx(
+        Image.open(tmp_path / "a.tif").convert(mode).getpixel((0, 0)), abs=12
+    )

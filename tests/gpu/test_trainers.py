@@ -36,7 +36,7 @@ from cropcap.experiments.cropping import stages
 from cropcap.experiments.cropping.agent_arms import FORECAST_AGENT
 from cropcap.experiments.cropping.evaluation import score_crops
 from cropcap.experiments.cropping.forecast_stages import trained_forecaster
-from cropcap.experiments.cropping.search_arms import RANKINGS
+from cropcap.experiments.cropping.search_arms import RANKINGS, TRIVIAL_CROPS
 from cropcap.experiments.feedback import fbn_scores
 from cropcap.experiments.measures import Measure
 from cropcap.experiments.sources import captioned_photos, cropped_photos
@@ -91,6 +91,9 @@ class Trainers(unittest.TestCase):
         print(f"{self._testMethodName}: {ours} against {baseline}")
         self.assertTrue(ours.beats(baseline))
 
+    def centred_iou(self):
+        return measure(self.workbook, TRIVIAL_CROPS)["crops"]["Centred box"]["IoU"]
+
     def test_the_vfn_ranks_photos_above_their_crops(self):
         table = measure(self.workbook, RANKINGS)["ranking"]
         for baseline in ("Chance", "Untrained"):
@@ -108,7 +111,7 @@ class Trainers(unittest.TestCase):
     def test_the_agent_beats_the_centred_box(self):
         agent, test = FORECAST_AGENT.trained(self.workbook).model, cropped_photos(self.workbook).test
         boxes = play(agent, photos_of(test), PROFILE.forecast_agent).boxes
-        self.assert_beats(score_crops(boxes, test)["IoU"](test)["Centred box"]["IoU"])
+        self.assert_beats(score_crops(boxes, test)["IoU"], self.centred_iou())
 
     def test_the_forecaster_beats_the_centred_box(self):
         method, test = (
@@ -119,7 +122,7 @@ class Trainers(unittest.TestCase):
         aspects = aspects_of(test).to(maps.device)
         with torch.no_grad():
             boxes = method.consider(maps, aspects).crops(aspects)[:, 0].cpu()
-        self.assert_beats(score_crops(boxes, test)["IoU"](test)["Centred box"]["IoU"])
+        self.assert_beats(score_crops(boxes, test)["IoU"], self.centred_iou())
 
     def test_the_captioner_names_the_colour_and_the_ground(self):
         test = captioned_photos(self.workbook).test

@@ -75,11 +75,11 @@ class Original:
         kept = kept_metadata(self._header, kind, str(self.mark(box, size)), self.keep_gps)
         if kind == "TIFF":
             return encoders.encode_tiff(crop, kept)
-        if kind == "JPEG":
-            return encoders.encode_jpeg(_flattened(crop) if crop.hasalpha() else crop, kept)
-        if crop.interpretation in ("cmyk", "lab", "labq", "labs"):
+        if crop.interpretation.startswith("lab") or (crop.interpretation == "cmyk" and kind != "JPEG"):
             crop = crop.colourspace("srgb").copy()
             crop.remove("icc-profile-data")
+        if kind == "JPEG":
+            return encoders.encode_jpeg(_flattened(crop) if crop.hasalpha() else crop, kept)
         if kind == "WEBP":
             return encoders.encode_webp(crop, kept, self._is_lossless)
         if kind == "PNG":
