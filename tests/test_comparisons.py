@@ -9,7 +9,9 @@ from cropcap.cropping import episodes
 from cropcap.cropping.environment import ACTIONS, move, moves_of
 from cropcap.experiments.comparisons import compare, measure
 from cropcap.experiments.cropping.agent_arms import AgentArm
+from cropcap.experiments.cropping.scorings import by_the_forecast
 from cropcap.experiments.feedback.scst_arms import ScstArm
+from cropcap.experiments.sources import cropped_photos
 from cropcap.experiments.stored_figures import read_study
 from cropcap.runs import open_run
 from cropcap.widgets.study_figures import show_differences
@@ -68,6 +70,12 @@ def test_a_patch_trains_again_even_in_the_same_run(smoke, monkeypatch):
     monkeypatch.setattr(episodes, "reward", lambda *given: 5 - original(*given))
     assert measure(smoke, arms)["behaviour"]["agent"]["Reward"].beats(before["behaviour"]["agent"]["Reward"])
     assert AgentArm().trained(smoke).weights != weights
+
+
+def test_an_agent_can_observe_the_single_cell_that_a_large_move_leaves(smoke):
+    reader = AgentArm(scoring=by_the_forecast).trained(smoke).model.reader
+    views = reader.views([cropped_photos(smoke).test[0].photo])[torch.arange(1)]
+    assert reader(views, torch.tensor([[[0.0, 0.0, 0.05, 0.05]]], device=views.device)).isfinite().all()
 
 
 def test_a_move_that_would_leave_no_window_ends_the_episode_where_it_is():

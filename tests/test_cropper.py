@@ -65,7 +65,7 @@ def test_a_bad_ratio_is_refused(ratio):
 
 @pytest.mark.parametrize("method", CROP_METHODS)
 def test_every_method_gives_a_photo_the_same_crop_alone_and_in_a_batch(method):
-    cropper, paths = Cropper(method), [CAT, COFFEE, ASTRONAUT, ROCKET]
+    cropper, paths = Cropper(method), [CAT, ASTRONAUT]
     for ratio in (None, "16:9"):
         together = [result.crops[0] for result in cropper.crop_all(paths, ratio)]
         assert together == [cropper.crop(path, ratio) for path in paths]

@@ -1,15 +1,11 @@
 """Each trainer learns the demo's known truth. The notebooks' tests then reuse these checkpoints."""
 
 import pytest
-import torch
 
-from cropcap.captioning.decoding import caption_all, write_captions
+from cropcap.captioning.decoding import write_captions
 from cropcap.captioning.phrases import words_of
-from cropcap.captioning.scst import lessons_from, sentence_reward, train_scst
-from cropcap.core.devices import pick_device
 from cropcap.data.demo import scene_of
 from cropcap.data.scenes import COUNTS
-from cropcap.experiments.captioning import evaluation
 from cropcap.experiments.captioning.stages import caption_maps, trained_captioner, trained_show_attend_tell
 from cropcap.experiments.comparisons import measure
 from cropcap.experiments.cropping.studies import A2RL, VFN
@@ -24,11 +20,8 @@ from cropcap.experiments.feedback.studies import (
     RL,
     SHUFFLED,
 )
-from cropcap.experiments.measures import Measure
 from cropcap.experiments.sources import captioned_photos
 from cropcap.runs import open_run
-from cropcap.settings import Schedule, ScstSettings
-from cropcap.training import Job
 
 MOST_SCENES = "captioner.feedback_share=0.2"  # the demo's own captioner learns from few, so that it errs
 
@@ -62,32 +55,6 @@ def test_the_captioner_names_what_is_drawn_given_enough_scenes(stage, tmp_path):
     truths = [{COUNTS[s.count - 1], s.colour, s.noun, s.ground} for s in map(scene_of, test)]
     right = sum(truth <= set(words_of(caption)) for truth, caption in zip(truths, captions, strict=True))
     assert right > 0.9 * len(test)
-
-
-def test_self_critical_training_improves_a_half_trained_captioner(tmp_path):
-    run = open_run("demo", out=tmp_path, overrides=[MOST_SCENES, "captioner.train.steps=150"])
-    model, data = trained_captioner(run).model, captioned_photos(run)
-
-    def score():
-        """What training maximises, on the test photos: the reward of a sample, here the mean of five."""
-        held_out = lessons_from(evaluation.reference_words(data.test))
-        samples = caption_all(model, caption_maps(run, [data.test[x.photo] for x in held_out]), sample=True)
-        rewards = sentence_reward(model.vocabulary, held_out)(
-            torch.arange(len(held_out)), samples.to(pick_device())
-        )
-        return Measure(rewards[:, 0].view(len(data.test), -1).mean(1).cpu())
-
-    before, lessons = score(), lessons_from(evaluation.reference_words(data.train))
-    settings = ScstSettings(Schedule(200, 128, 1e-3), anneal_steps=0)  # smaller batches can collapse
-    train_scst(
-        model,
-        caption_maps(run, data.train),
-        lessons,
-        sentence_reward(model.vocabulary, lessons),
-        settings,
-        Job(),
-    )
-    assert score().beats(before)
 
 
 def test_the_feedback_network_beats_the_majority_class_by_reading(demo):

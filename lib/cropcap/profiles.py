@@ -115,7 +115,7 @@ SMOKE = Profile(
 DEMO = Profile(
     name="demo",
     data=DataSettings("scenes", scenes=1000),
-    vfn=VfnSettings(BackboneSpec(_RESNET, 64, layer=-2), Schedule(100, 16, 1e-3), bins=4, width=64),
+    vfn=VfnSettings(BackboneSpec(_RESNET, 48, layer=-2), Schedule(100, 16, 1e-3), bins=3, width=64),
     distil=DistilSettings(
         BackboneSpec(_RESNET, 160, layer=-2), Schedule(400, 32, 3e-3), windows=16, width=128
     ),

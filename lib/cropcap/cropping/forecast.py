@@ -47,7 +47,7 @@ class Forecast(NamedTuple):
 
 def _tapered_shares(start: Tensor, stop: Tensor, cells: int) -> Tensor:
     """[..., cells]: each cell's integral of a trapezoid over start..stop whose area is stop - start."""
-    length = (stop - start)[..., None]
+    length = (stop - start)[..., None].clamp(min=1e-6)
     u = ((torch.linspace(0, 1, cells + 1, device=start.device) - start[..., None]) / length).clamp(0, 1)
     ramps = (u.clamp(max=TAPER).square() - (1 - u).clamp(max=TAPER).square()) / (2 * TAPER)
     return (ramps + u.clamp(TAPER, 1 - TAPER)).diff(dim=-1) * (length / (1 - TAPER))

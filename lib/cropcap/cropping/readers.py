@@ -77,7 +77,7 @@ class PixelReader(Reader):
         with full_precision(pixels.device):
             crops = cut_windows(pixels, boxes, self.spec.size).flatten(0, 1)
         with mixed_precision(pixels.device):
-            maps = self.backbone(crops)
+            maps = self.backbone(crops.contiguous(memory_format=torch.channels_last))  # a fifth faster
         with full_precision(pixels.device):  # a step's reward is the sign of a small difference
             return pool_maps(maps.float(), self.bins).view(*boxes.shape[:2], -1)
 
