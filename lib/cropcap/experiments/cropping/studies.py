@@ -186,7 +186,9 @@ _FOR_THE_STUDY: dict[str, Arm] = {
 _FAIR_CHANCES: dict[str, Arm] = {
     PUBLISHED: AgentArm(),
     "Half the starts random": AgentArm(changes=("random_starts=0.5",)),
-    "5,000 updates": AgentArm(changes=("train.steps=5000",)),
+    "Five times the updates": lambda run: AgentArm(
+        changes=(f"train.steps={5 * run.profile.agent.train.steps}",)
+    )(run),
     "A smoother scorer: the distilled VFN": AgentArm(scoring=by_the_distilled_vfn),
 }
 _SLOW = (
