@@ -87,8 +87,6 @@ ABLATIONS = {
         "no aspect penalty": ("reward.aspect_penalty=0",),
         "no critic": ("critic=false",),
         "no entropy bonus": ("entropy_weight=0", "early_entropy=0"),
-        "lower bound 0.2": ("reward.min_aspect=0.2",),
-        "last weights": ("train.checks=1",),
     }.items()
 }
 _ablation = partial(_iou, method=FORECAST, scope="test photos; rewarded by the forecast, not the VFN")
