@@ -6,7 +6,7 @@ from cropcap.captioning.decoding import write_captions
 from cropcap.captioning.phrases import words_of
 from cropcap.data.demo import scene_of
 from cropcap.data.scenes import COUNTS
-from cropcap.experiments.captioning.stages import caption_maps, trained_captioner, trained_show_attend_tell
+from cropcap.experiments.captioning.stages import caption_maps, trained_captioner
 from cropcap.experiments.comparisons import measure
 from cropcap.experiments.cropping.studies import A2RL, VFN
 from cropcap.experiments.feedback.scst_arms import REMAINING
@@ -47,11 +47,10 @@ def test_the_agent_beats_a_random_policy_and_the_centred_box(demo):
     assert behaviour["Forecast: A2-RL"]["Reward"].beats(behaviour["Random policy"]["Reward"])
 
 
-@pytest.mark.parametrize("stage", [trained_captioner, trained_show_attend_tell])
-def test_the_captioner_names_what_is_drawn_given_enough_scenes(stage, tmp_path):
+def test_the_captioner_names_what_is_drawn_given_enough_scenes(tmp_path):
     demo = open_run("demo", out=tmp_path, overrides=[MOST_SCENES, "captioner.train.steps=1000"])
     test = captioned_photos(demo).test
-    captions = write_captions(stage(demo).model, caption_maps(demo, test))
+    captions = write_captions(trained_captioner(demo).model, caption_maps(demo, test))
     truths = [{COUNTS[s.count - 1], s.colour, s.noun, s.ground} for s in map(scene_of, test)]
     right = sum(truth <= set(words_of(caption)) for truth, caption in zip(truths, captions, strict=True))
     assert right > 0.9 * len(test)

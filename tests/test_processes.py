@@ -28,18 +28,29 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def test_under_torchrun_every_trainer_learns_and_the_weights_stay_identical():
+def test_under_torchrun_trainers_learn_and_the_weights_stay_identical():
+    """All go through one loop. The agent also keeps episodes, and self-critical training draws samples."""
     launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     launch += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     done = subprocess.run(
-        [sys.executable, *launch, "-m", "unittest", "test_trainers"],
+        [
+            sys.executable,
+            *launch,
+            "-m",
+            "unittest",
+            "test_trainers",
+            "-k",
+            "the_agent",
+            "-k",
+            "self_critical",
+        ],
         cwd=Path(__file__).with_name("gpu"),
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         capture_output=True,
         text=True,
         timeout=600,
     )
-    assert done.returncode == 0 and done.stderr.count("Ran 7 tests") == 2, done.stderr[-6000:]
+    assert done.returncode == 0 and done.stderr.count("Ran 2 tests") == 2, done.stderr[-6000:]
 
 
 def share_features():

@@ -19,9 +19,14 @@ from cropcap.settings import CROP_METHODS
 plt.switch_backend("agg")
 photo = str(sample_photos()[0].path)
 with tempfile.TemporaryDirectory() as out, watched_steps():
+    # Off the CPU, a decoder's loops run to their limits.
     brief = [
         f"{name}.steps=2"
         for name in ("scst.train", "focus.scst.train", "planted.cure", "improved_scst.train")
+    ] + [
+        f"{name}.max_{part}=3"
+        for name in ("captioner", "improved_captioner")
+        for part in ("words", "phrases")
     ]
     for path in all_notebooks():
         names = {"profile": "smoke", "data": None, "out": out, "overrides": brief, "retrain": False}
@@ -30,7 +35,12 @@ with tempfile.TemporaryDirectory() as out, watched_steps():
                 exec(compile(cell.source, path.name, "exec"), names)
                 plt.close("all")
     for model in ("cropper", "captioner"):
-        assert main(["train", model, "--profile=smoke", f"--out={out}", f"--set={brief[-1]}"]) == 0
+        assert (
+            main(
+                ["train", model, "--profile=smoke", f"--out={out}", *(f"--set={change}" for change in brief)]
+            )
+            == 0
+        )
     for method in CROP_METHODS:
         assert main(["crop", photo, "--json", "--top=2", f"--method={method}", f"--run={out}"]) == 0
 
