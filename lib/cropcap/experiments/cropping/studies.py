@@ -87,8 +87,6 @@ ABLATIONS = {
         "no aspect penalty": ("reward.aspect_penalty=0",),
         "no critic": ("critic=false",),
         "no entropy bonus": ("entropy_weight=0", "early_entropy=0"),
-        "lower bound 0.2": ("reward.min_aspect=0.2",),
-        "last weights": ("train.checks=1",),
     }.items()
 }
 _ablation = partial(_iou, method=FORECAST, scope="test photos; rewarded by the forecast, not the VFN")
@@ -186,7 +184,9 @@ _FOR_THE_STUDY: dict[str, Arm] = {
 _FAIR_CHANCES: dict[str, Arm] = {
     PUBLISHED: AgentArm(),
     "Half the starts random": AgentArm(changes=("random_starts=0.5",)),
-    "5,000 updates": AgentArm(changes=("train.steps=5000",)),
+    "Five times the updates": lambda run: AgentArm(
+        changes=(f"train.steps={5 * run.profile.agent.train.steps}",)
+    )(run),
     "A smoother scorer: the distilled VFN": AgentArm(scoring=by_the_distilled_vfn),
 }
 _SLOW = (
