@@ -93,7 +93,7 @@ def _beam_search(model: PhraseCaptioner, maps: Tensor) -> Race:
     @torch.no_grad()
     def search(photos: int, batch: int) -> Tensor:
         memories = map(model.attention.remember, maps[:photos].split(batch))
-        return torch.cat([decode(model, memory, beams)[1] for memory in memories])
+        return torch.cat([decode(model, memory, beams, may_wait=True)[1] for memory in memories])
 
     torch.testing.assert_close(search(8, 8), search(8, 1), atol=1e-2, rtol=0)
     return Race(

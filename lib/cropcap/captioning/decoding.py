@@ -33,11 +33,13 @@ def decode(
     sample: bool = False,
     prefix: tuple[Captions, Tensor] | None = None,
     proper: bool = False,
+    may_wait: bool = False,
 ) -> tuple[Captions, Tensor]:
     """A caption for each photo, and its log-probability [B].
 
     `prefix` is captions and, for each, how many of its places [B] to copy before the model takes over.
     `proper` rules out repetition and a dangling end.
+    `may_wait` lets it ask a GPU whether all have ended, which a training step must not.
     """
     if sample and beams > 1:
         raise ValueError("Sampling draws one caption per photo, so it takes no beams")
@@ -58,15 +60,16 @@ def decode(
             log_probs = log_probs - IMPROPER * improper_labels(search.tokens[rows], place, model.vocabulary)
         options = search.options(log_probs, rows, given[:, place, 0], banned=[] if place else [STOP])
         search.extend((place, 0), rows, options, stopped, STOP)
-        if can_stop_early(search.tokens[:, place, 0] == STOP):
+        if can_stop_early(search.tokens[:, place, 0] == STOP, may_wait):
             break
         search.state = model.open_phrase(memory, search.state, search.tokens[:, place, 0])
 
         for slot in range(1, model.max_words + 2):
             last = search.tokens[:, place, slot - 1]
             waiting = last == STOP if slot == 1 else (last == END) | (last == PAD)
-            if not len(rows := rows_worth_computing(~waiting)):
+            if can_stop_early(waiting, may_wait):
                 break
+            rows = rows_worth_computing(~waiting)
             previous = torch.full_like(rows, START) if slot == 1 else last[rows]
             log_probs, stepped = model.next_word(memory, rows_of(search.state, rows), previous, rows // beams)
             search.state = with_rows(search.state, rows, stepped)
@@ -145,7 +148,7 @@ def caption_all(
         batches = (maps[index] for index in torch.arange(len(maps)).split(photos_at_once(beams)))
         memories = map(model.attention.remember, batches)
         parts = [
-            decode(model, memory, beams, sample, proper=proper)[0].to(torch.device("cpu"))
+            decode(model, memory, beams, sample, proper=proper, may_wait=True)[0].to(torch.device("cpu"))
             for memory in memories
         ]
     return Captions.join(parts)

@@ -63,9 +63,9 @@ def full_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type if has_fast_bfloat16(device) else "cpu", enabled=False)
 
 
-def can_stop_early(finished: Tensor) -> bool:
-    """Whether a batched loop may end. Asking would stall an accelerator, so there loops run in full."""
-    return finished.device.type == "cpu" and bool(finished.all())
+def can_stop_early(finished: Tensor, may_wait: bool = False) -> bool:
+    """Whether a batched loop may end. Asking stalls an accelerator, so there it needs `may_wait`."""
+    return (may_wait or finished.device.type == "cpu") and bool(finished.all())
 
 
 def rows_worth_computing(needed: Tensor) -> Tensor:
