@@ -3,6 +3,7 @@
 It is a frozen language model with a small learned change to its matrices (LoRA). It never sees the photo.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from cropcap.captioning.flaws import NEEDS_MORE
 from cropcap.captioning.phrases import tokenize
 from cropcap.core.devices import has_fast_bfloat16, mixed_precision, pick_device
 from cropcap.feedback.text_encoder import pretrained_text_model
-from cropcap.feedback.words import could_come_from
+from cropcap.feedback.words import could_come_from, is_content, stem
 from cropcap.settings import EditorSettings, Schedule
 from cropcap.training import Curve, Job, Logs, Step, fit
 
@@ -22,7 +23,8 @@ Words = tuple[str, ...]
 
 ADAPTED = ("q", "v", "o", "wo")  # T5's names for the matrices that change
 UNCLEAR = "unclear"  # what it writes when the sentence gives no fix
-MOST_TOKENS, BEAMS = 128, 3
+MOST_TOKENS, BEAMS = 128, 5
+COPY_COST, LOSS_COST = 2.0, 1.0  # in log-probability: for no change, and for each word that goes unasked
 _MADE_UP = ("zorp", "blick", "quib", "fendle", "tarn", "murk")
 
 
@@ -39,7 +41,7 @@ class _LowRank(nn.Sequential):
         nn.init.zeros_(up.weight)
         # T5's matrices differ in scale a hundredfold, and each change is in step with its own.
         self.scale = 10 * float(layer.weight[:64].float().std())
-        layer.register_forward_hook(self._added)
+        self.hook = layer.register_forward_hook(self._added)
 
     def _added(self, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
         return output + self.scale * self(inputs[0])
@@ -50,10 +52,19 @@ class Editor(nn.Module):
         super().__init__()
         self.tokenizer, self.base = pretrained_text_model(settings.base, "AutoModelForSeq2SeqLM")
         self.base.requires_grad_(False).frozen = True
-        layers = [layer for name, layer in self.base.named_modules() if name.rpartition(".")[2] in ADAPTED]
+        self.layers = [part for name, part in self.base.named_modules() if name.split(".")[-1] in ADAPTED]
         if has_fast_bfloat16(pick_device()):
             self.base.bfloat16()
-        self.changes = nn.ModuleList(_LowRank(layer, settings.rank) for layer in layers)
+        self.changes = nn.ModuleList(_LowRank(layer, settings.rank) for layer in self.layers)
+
+    @torch.no_grad()
+    def merged(self) -> "Editor":
+        """Add each change into its matrix, for speed. After this it can neither be trained nor saved."""
+        for layer, change in zip(self.layers, self.changes, strict=True):
+            down, up = change.parameters()
+            layer.weight.copy_(layer.weight + change.scale * up @ down)
+            change.hook.remove()
+        return self
 
     def train(self, mode: bool = True) -> "Editor":
         return super().train(False)  # it sees each example once or twice, so dropout would only cost time
@@ -79,12 +90,16 @@ class Editor(nn.Module):
                 num_return_sequences=BEAMS,
                 max_new_tokens=longest,
                 early_stopping=True,
+                length_penalty=0.0,
+                output_scores=True,
+                return_dict_in_generate=True,
             )
-        texts, corrected = self.tokenizer.batch_decode(written, skip_special_tokens=True), []
+        texts = self.tokenizer.batch_decode(written.sequences, skip_special_tokens=True)
+        log_probs, corrected = written.sequences_scores.view(-1, BEAMS).tolist(), []
         for i, (caption, said, names) in enumerate(zip(captions, sentences, aliases, strict=True)):
             back = {alias: word for word, alias in names.items()}
             options = [tokenize(_renamed(text, back)) for text in texts[i * BEAMS : (i + 1) * BEAMS]]
-            corrected.append(_first_sound(options, caption, said))
+            corrected.append(_best_sound(options, log_probs[i], caption, tokenize(said)))
         return corrected
 
     def _encoded(self, texts: list[str]) -> Any:
@@ -109,15 +124,16 @@ def _renamed(text: str, names: dict[str, str]) -> str:
     return text
 
 
-def _first_sound(options: Sequence[Words], caption: Words, feedback: str) -> Words:
-    """The likeliest that invents nothing: each of its words is from the caption or the sentence."""
-    sources = (*caption, *tokenize(feedback))
-    for words in options:
+def _best_sound(options: Sequence[Words], log_probs: Sequence[float], caption: Words, said: Words) -> Words:
+    """Of those that invent nothing: each of their words is from the caption or the sentence."""
+    rated: list[tuple[float, Words]] = [(-math.inf, ())]
+    for words, log_prob in zip(options, log_probs, strict=True):
         if words in ((), (UNCLEAR,), caption):
-            break
-        if words[-1] not in NEEDS_MORE and all(could_come_from(word, sources) for word in words):
-            return words
-    return ()
+            rated.append((log_prob - COPY_COST * (words == caption), ()))
+        elif words[-1] not in NEEDS_MORE and all(could_come_from(word, caption + said) for word in words):
+            lost = set(map(stem, filter(is_content, caption))) - set(map(stem, words + said))
+            rated.append((log_prob - LOSS_COST * len(lost), words))
+    return max(rated)[1]
 
 
 def train_editor(editor: Editor, edits: Sequence[Edit], schedule: Schedule, job: Job) -> Curve:

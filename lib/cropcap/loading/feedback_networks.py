@@ -23,7 +23,7 @@ def open_matcher(run: Path = SHIPPED_RUN) -> Matcher:
 def open_editor() -> Editor:
     tensors, settings = _own_or_shipped(SHIPPED_RUN, "editor")
     with torch.random.fork_rng(devices=[]):
-        return with_weights(Editor(restored(EditorSettings, settings)), tensors)
+        return with_weights(Editor(restored(EditorSettings, settings)), tensors).merged()
 
 
 def _own_or_shipped(run: Path, stage: str) -> tuple[dict[str, Tensor], Any]:
