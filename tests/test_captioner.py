@@ -85,7 +85,7 @@ def test_correct_teach_praise_and_teach_again(shipped, tmp_path, monkeypatch, ca
     checkpoint_path(run, "").parent.mkdir(parents=True)
     for stage in ("captioner", "confidence", "rehearsal"):
         shutil.copy(checkpoint_path(shipped.run, stage), checkpoint_path(run, stage))
-    for teacher, word in (("Ada", "fox"), ("Bo", "cat")):
+    for teacher, word in (("Ada", "fox"), ("Bo", "lynx")):
         form = Questionnaire(store, store.tasks(), teacher)
         form.rate(Rating.MAJOR_ERRORS)
         form.correct(CorrectionType.REPLACE, "No.", MistakeType.OBJECT, [1], word, Rating.PERFECT)
