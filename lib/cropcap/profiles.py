@@ -57,7 +57,7 @@ _FORECAST_AGENT = AgentSettings(
 # The improved captioner and feedback network, likewise.
 _CAPTIONER = CaptionerSettings(
     BackboneSpec("clip", 224),
-    Schedule(2000, 128, 2e-3, weight_decay=0.05, checks=4),
+    Schedule(1700, 128, 2e-3, weight_decay=0.05, checks=4),
     grid=3,
     width=384,
     dropout=0.1,

@@ -127,8 +127,8 @@ class CaptionerSettings:
 class MixtureSettings:
     """The improved captioner's data."""
 
-    photos: int = 12_000  # looked at, of each set; the others' captions are learned without them
-    texts: int = 60_000  # people's captions without photos, at most
+    photos: int = 9_000  # looked at, of each set; the others' captions are learned without them
+    texts: int = 45_000  # people's captions without photos, at most
     repeats: int = 2  # in an epoch, of a caption that has its photo or is model-labelled
 
 
