@@ -13,6 +13,7 @@ from cropcap.captioning.phrases import chunk, sentence, tokenize, words_of
 from cropcap.data.demo import sample_photos
 from cropcap.experiments.feedback.correcting import written_edits
 from cropcap.feedback.record import Rating, apply_fix
+from cropcap.feedback.restoring import with_the_rest
 from cropcap.feedback.words import could_come_from
 from cropcap.loading.feedback_networks import open_editor
 from cropcap.product.cli import main
@@ -45,6 +46,20 @@ def test_the_shipped_editor_changes_only_what_is_criticised(feedback, corrected,
 def test_a_sentence_without_a_fix_is_refused(feedback):
     with pytest.raises(CropcapError, match=r"Cannot tell|over 300"):
         corrected_by(open_editor, CAPTION, feedback)
+
+
+@pytest.mark.parametrize(
+    ("edited", "said", "restored"),
+    [
+        ("an owl on a bench", "an owl, not a dog", "a brown owl on a bench"),
+        ("a black dog", "black", "a black dog on a bench"),
+        ("a dog on a bench", "no colour, please", "a dog on a bench"),
+        ("a brown dog on an log", "it is log", "a brown dog on a log"),
+        ("a brown dog on a unicycle", "a unicycle", "a brown dog on a unicycle"),
+    ],
+)
+def test_words_that_nobody_criticised_come_back(edited, said, restored):
+    assert with_the_rest(*map(tokenize, ("a brown dog on a bench", edited, said))) == tokenize(restored)
 
 
 def test_a_word_from_nowhere_is_told_from_an_inflection():

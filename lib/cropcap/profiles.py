@@ -27,6 +27,7 @@ from cropcap.settings import (
 )
 
 _FEW = Schedule(steps=6, batch=4, lr=1e-3, checks=2)
+_ONE = Schedule(steps=1, batch=2, lr=1e-3, checks=1)
 _RESNET = "resnet18.a1_in1k"
 _DINO = "vit_small_patch14_dinov2.lvd142m"
 
@@ -67,7 +68,7 @@ _CIDER_SCST = ScstSettings(
     Schedule(400, 32, 1e-4, checks=4), anneal_steps=0, metric="cider", samples=5, baseline="mean"
 )
 _MATCHER = MatcherSettings(Schedule(1200, 96, 3e-3, weight_decay=0.05, checks=4))
-_EDITOR = EditorSettings(Schedule(240, 16, 2e-3, checks=1))
+_EDITOR = EditorSettings(Schedule(240, 16, 2e-3, checks=1), Schedule(300, 16, 1e-3, checks=3))
 TEACH = TeachSettings(Schedule(160, 32, 2e-4, checks=1))
 _ON_ALL_PHOTOS = ScstSettings(
     Schedule(120, 32, 3e-4, checks=2),
@@ -116,7 +117,7 @@ SMOKE = Profile(
     improved_scst=replace(_CIDER_SCST, train=_FEW),
     matcher=MatcherSettings(_FEW, width=16),
     teach=TeachSettings(_FEW, rehearsed=16, held=4),
-    editor=EditorSettings(Schedule(2, 2, 1e-3, checks=1), tested=3),
+    editor=EditorSettings(_ONE, _ONE, tested=3),
     reviews=ReviewSettings(borrowed=10, borrowed_held_out=1),
 )
 

@@ -134,7 +134,8 @@ class MixtureSettings:
 
 @dataclass(frozen=True)
 class EditorSettings:
-    train: Schedule
+    train: Schedule  # on model-written corrections
+    polish: Schedule  # then on those and templated ones
     base: str = "google/flan-t5-base"  # frozen
     rank: int = 8  # of the change that is learned for each of its matrices
     tested: int = 1000  # held-out examples, at most

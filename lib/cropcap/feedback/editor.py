@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from cropcap.captioning.flaws import NEEDS_MORE
 from cropcap.captioning.phrases import tokenize
 from cropcap.core.devices import has_fast_bfloat16, mixed_precision, pick_device
+from cropcap.feedback.restoring import with_the_rest
 from cropcap.feedback.text_encoder import pretrained_text_model
 from cropcap.feedback.words import could_come_from, is_content, stem
 from cropcap.settings import EditorSettings, Schedule
@@ -24,7 +25,8 @@ Words = tuple[str, ...]
 ADAPTED = ("q", "v", "o", "wo")  # T5's names for the matrices that change
 UNCLEAR = "unclear"  # what it writes when the sentence gives no fix
 MOST_TOKENS, BEAMS = 128, 5
-COPY_COST, LOSS_COST = 2.0, 1.0  # in log-probability: for no change, and for each word that goes unasked
+# In log-probability: for giving up, for changing nothing, and for each word that goes unasked.
+UNCLEAR_COST, COPY_COST, LOSS_COST = 1.0, 4.0, 0.5
 _MADE_UP = ("zorp", "blick", "quib", "fendle", "tarn", "murk")
 
 
@@ -55,7 +57,7 @@ class Editor(nn.Module):
         self.layers = [part for name, part in self.base.named_modules() if name.split(".")[-1] in ADAPTED]
         if has_fast_bfloat16(pick_device()):
             self.base.bfloat16()
-        self.changes = nn.ModuleList(_LowRank(layer, settings.rank) for layer in self.layers)
+        self.changes: Any = nn.ModuleList(_LowRank(layer, settings.rank) for layer in self.layers)
 
     @torch.no_grad()
     def merged(self) -> "Editor":
@@ -129,11 +131,12 @@ def _best_sound(options: Sequence[Words], log_probs: Sequence[float], caption: W
     rated: list[tuple[float, Words]] = [(-math.inf, ())]
     for words, log_prob in zip(options, log_probs, strict=True):
         if words in ((), (UNCLEAR,), caption):
-            rated.append((log_prob - COPY_COST * (words == caption), ()))
+            rated.append((log_prob - (COPY_COST if words == caption else UNCLEAR_COST), ()))
         elif words[-1] not in NEEDS_MORE and all(could_come_from(word, caption + said) for word in words):
             lost = set(map(stem, filter(is_content, caption))) - set(map(stem, words + said))
             rated.append((log_prob - LOSS_COST * len(lost), words))
-    return max(rated)[1]
+    best = max(rated)[1]
+    return with_the_rest(caption, best, said) if best else ()
 
 
 def train_editor(editor: Editor, edits: Sequence[Edit], schedule: Schedule, job: Job) -> Curve:

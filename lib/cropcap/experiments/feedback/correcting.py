@@ -6,8 +6,10 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from cropcap.captioning.phrases import tokenize, words_of
+from cropcap.experiments.captioning.mixture import LABELS
 from cropcap.experiments.comparisons import Arm
 from cropcap.experiments.feedback.matcher_stages import crowd_examples
+from cropcap.experiments.feedback.templated_edits import templated_edits
 from cropcap.experiments.measures import Measure, Row
 from cropcap.feedback.editor import Edit, Editor, Words, train_editor
 from cropcap.feedback.fbn import WRONG
@@ -15,6 +17,7 @@ from cropcap.feedback.fbn_training import Labelled
 from cropcap.feedback.record import phrase_spans
 from cropcap.feedback.words import is_content, stem
 from cropcap.runs import Run, Trained
+from cropcap.training import Curve, Job
 
 EDITS = Path(__file__).with_name("model_written_edits.csv")
 BATCH = 16
@@ -29,16 +32,25 @@ def written_edits(split: str) -> list[dict[str, str]]:
 
 
 def trained_editor(run: Run) -> Trained[Editor]:
+    """On the model-written corrections, and then again with templated ones among them."""
     settings, rows = run.profile.editor, written_edits("train")
-    edits = [Edit(tokenize(row["caption"]), row["feedback"], tokenize(row["corrected"])) for row in rows]
+    written = [Edit(tokenize(row["caption"]), row["feedback"], tokenize(row["corrected"])) for row in rows]
+    scenes = (LABELS / "texts.txt").read_text(encoding="utf-8").splitlines()[::2]
+    captions = [*dict.fromkeys(edit.corrected for edit in written[::2] if edit.corrected)]
+    mixed = written + templated_edits(captions + list(map(tokenize, scenes)))
+
+    def train(editor: Editor, job: Job) -> Curve:
+        train_editor(editor, written, settings.train, Job("editor, first part", job.seed))
+        return train_editor(editor, mixed, settings.polish, job)
+
     return run.load_or_train(
         "editor",
         notebook=None,
         code=trained_editor,
         settings={"editor": settings},
-        data=edits,
+        data=mixed,
         build=lambda: Editor(settings),
-        train=lambda editor, job: train_editor(editor, edits, settings.train, job),
+        train=train,
     )
 
 
