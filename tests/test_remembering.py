@@ -87,6 +87,7 @@ def test_only_the_names_of_things_carry_over(fixed, swaps):
         ("a bowl of soup on a table", 2, "a bowl of soup"),
         ("a bowl of soup on a table", 1, "a bowl of soup"),
         ("a bowl of soup on a table", 3, "a bowl of soup on a table"),
+        ("a snowy mountain at dusk with a mountain", 9, "a snowy mountain at dusk"),
         ("a large table filled with food", 2, "a large table filled with food"),
     ],
 )
