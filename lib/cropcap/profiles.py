@@ -65,7 +65,7 @@ _CAPTIONER = CaptionerSettings(
     min_count=4,
 )
 _CIDER_SCST = ScstSettings(
-    Schedule(400, 32, 1e-4, checks=4), anneal_steps=0, metric="cider", samples=5, baseline="mean"
+    Schedule(300, 32, 1e-4, checks=2), anneal_steps=0, metric="cider", samples=5, baseline="mean"
 )
 _MATCHER = MatcherSettings(Schedule(1200, 96, 3e-3, weight_decay=0.05, checks=4))
 _EDITOR = EditorSettings(Schedule(240, 16, 2e-3, checks=1), Schedule(300, 16, 1e-3, checks=3))
