@@ -31,6 +31,7 @@ SENTENCES = st.lists(st.sampled_from(["a", "dog", "cat", "on", "red"]), min_size
         ("Not a dog: an armadillo", "a brown armadillo sitting on a bench with a frisbee", "object"),
         ("I can't see any frisbee", "a brown dog sitting on a bench", "object"),
         ("The dog is black", "a black dog sitting on a bench with a frisbee", "attribute"),
+        ("the frisbee is yellow", "a brown dog sitting on a bench with a yellow frisbee", "attribute"),
         ("There are 2 dogs", "two brown dogs sitting on a bench with a frisbee", "counting"),
         ("It is standing, not sitting", "a brown dog standing on a bench with a frisbee", "action"),
         ("It is a 縁台, not a bench", "a brown dog sitting on a 縁台 with a frisbee", "object"),

@@ -91,7 +91,7 @@ class Editor(nn.Module):
                 num_beams=BEAMS,
                 num_return_sequences=BEAMS,
                 max_new_tokens=longest,
-                early_stopping=True,
+                early_stopping=False,  # or short beams that end first would crowd out the best
                 length_penalty=0.0,
                 output_scores=True,
                 return_dict_in_generate=True,
