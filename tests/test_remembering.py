@@ -12,7 +12,7 @@ from cropcap.captioning.confidence import sure_phrases
 from cropcap.captioning.decoding import decode
 from cropcap.captioning.grounded import GroundedCaptioner
 from cropcap.captioning.phrases import chunk, sentence, tokenize
-from cropcap.captioning.saying import Said
+from cropcap.captioning.saying import Said, without_repeats
 from cropcap.captioning.vocabulary import Vocabulary
 from cropcap.core.devices import pick_device
 from cropcap.data import clip
@@ -87,7 +87,6 @@ def test_only_the_names_of_things_carry_over(fixed, swaps):
         ("a bowl of soup on a table", 2, "a bowl of soup"),
         ("a bowl of soup on a table", 1, "a bowl of soup"),
         ("a bowl of soup on a table", 3, "a bowl of soup on a table"),
-        ("a snowy mountain at dusk with a mountain", 9, "a snowy mountain at dusk"),
         ("a large table filled with food", 2, "a large table filled with food"),
     ],
 )
@@ -95,6 +94,20 @@ def test_an_unsure_ending_goes_only_where_the_sentence_can_stop(text, unsure_fro
     caption = phrased(text)
     confidences = [0.9 if place < unsure_from else 0.1 for place in range(len(caption))]
     assert sentence(caption[: sure_phrases(caption, confidences)]) == said
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("a bee bee bee on a green and green leaf", "a bee on a green leaf"),
+        ("a sandy beach with a beach under a orange sky", "a sandy beach under an orange sky"),
+        ("a coffee cup with a cup of coffee", "a coffee cup"),
+        ("a black and white cat in a cathedral", "a black and white cat in a cathedral"),
+    ],
+)
+def test_a_thing_is_named_once(text, said):
+    phrases, confidences = without_repeats(Said(phrased(text), (0.5,) * len(phrased(text))))
+    assert sentence(phrases) == said and len(confidences) == len(phrases)
 
 
 @pytest.mark.parametrize("beams", [1, 3])

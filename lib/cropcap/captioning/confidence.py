@@ -62,12 +62,12 @@ class Confidence(nn.Linear):
 
 
 def sure_phrases(caption: Phrases, confidences: Sequence[float]) -> int:
-    """How many phrases to say: unsure or repeated ones at the end go, where the sentence can stop."""
+    """How many phrases to say: the unsure ones at the end go, where the sentence can stop without them."""
     kept = len(caption)
     for cut in reversed(range(1, len(caption))):
-        said, following = words_of(caption[:cut]), caption[cut].words[0]
-        if confidences[cut] >= UNSURE and caption[cut].words[-1] not in said:
+        if confidences[cut] >= UNSURE:
             break
+        said, following = words_of(caption[:cut]), caption[cut].words[0]
         hangs = said[-1] in NEEDS_MORE or said[-1].endswith(("ed", "ing")) or following in ("of", "to", "up")
         if len(said) >= FEWEST_WORDS and not hangs:
             kept = cut

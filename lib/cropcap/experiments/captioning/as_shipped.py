@@ -125,10 +125,9 @@ def _calibration(captions: Sequence[Said], examples: Sequence[Captioned]) -> Row
     return {name: Measure([(sum(row), len(row)) for row in rows], ratio) for name, rows in bands.items()}
 
 
-SHIPPED = "Shipped: unsure endings left out"
+SHIPPED = "Shipped: repeats and unsure endings left out"
 ARMS = {
     COMMONEST: on_each_set(lambda run, data: [Said(chunk(commonest_caption(data.train)))] * len(data.test)),
     "Likelihood alone": on_each_set(_by(before_scst)),
-    "After SCST": on_each_set(_by(cider_captioner)),
     SHIPPED: on_each_set(lambda run, data: as_shipped(run, data.test)),
 }

@@ -1,4 +1,4 @@
-"""The captioner that ships: likelihood on the whole mixture, then self-critical training on CIDEr-D."""
+"""The captioner that ships: likelihood on the whole mixture, then self-critical training if that helps."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -83,7 +83,10 @@ def cider_captioner(run: Run) -> Trained[PhraseCaptioner]:
     def train_model(model: PhraseCaptioner, job: Job) -> Curve:
         lessons, maps = _lessons(run), improved_maps(run, training_photos(run))
         reward = SENTENCE_REWARDS[settings.metric](model.vocabulary, lessons)
-        return train_scst(model, maps, lessons, reward, settings, job, _validator(run, model))
+        curve = train_scst(model, maps, lessons, reward, settings, job, _validator(run, model))
+        if _best(curve) < _best(start.curve):  # it can do harm
+            model.load_state_dict(start.model.state_dict())
+        return curve
 
     return run.load_or_train(
         "captioner",
@@ -99,6 +102,10 @@ def cider_captioner(run: Run) -> Trained[PhraseCaptioner]:
         build=lambda: deepcopy(start.model),
         train=train_model,
     )
+
+
+def _best(curve: Curve) -> float:
+    return max((point["validation"] for point in curve if "validation" in point), default=0.0)
 
 
 def _texts(run: Run) -> list[str]:
