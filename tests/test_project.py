@@ -32,7 +32,7 @@ def imported_by(source):
             yield from (prefix + alias.name for alias in node.names)
 
 
-@pytest.mark.parametrize("part", LEVEL)
+@pytest.mark.parametrize("part", sorted(LEVEL))
 def test_imports_run_one_way(part):
     paths = [*PACKAGE.glob(f"{part}/**/*.py"), *PACKAGE.glob(f"{part}.py")]
     modules = {module for path in paths for module in imported_by(path.read_bytes())}
