@@ -7,7 +7,7 @@ import sys
 from fractions import Fraction
 from itertools import combinations, count
 from pathlib import Path
-from signal import SIGINT, raise_signal
+from signal import SIGINT, default_int_handler
 
 import numpy as np
 import pytest
@@ -208,7 +208,7 @@ def test_a_stopped_command_carries_on(crop, monkeypatch):
         patch.setattr(
             Original,
             "save",
-            lambda o, *a, **k: raise_signal(SIGINT) if o.format == "PNG" else save(o, *a, **k),
+            lambda o, *a, **k: default_int_handler(SIGINT, None) if o.format == "PNG" else save(o, *a, **k),
         )
         assert crop("in", "--out", "out")[0] == 130
     status, rows = crop(Path("in").rename("moved"), "--out", "out")
