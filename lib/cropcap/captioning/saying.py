@@ -22,7 +22,7 @@ class Said(NamedTuple):
 @torch.no_grad()
 def say(model: PhraseCaptioner, confidence: Confidence | None, maps: Tensor) -> list[Said]:
     memory = model.attention.remember(maps)
-    captions, _ = decode(model, memory, proper=True, may_wait=True)  # after SCST, beams gain nothing
+    captions, _ = decode(model, memory, proper=True, may_wait=True)
     written = model.vocabulary.decode(captions)
     if confidence is None or not isinstance(model, GroundedCaptioner):
         return list(map(Said, written))

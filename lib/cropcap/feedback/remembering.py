@@ -39,13 +39,13 @@ class Memories:
         self, centre: Tensor, photos: Tensor, examples: Sequence[Example], leans: dict[Swap, Tensor]
     ) -> None:
         self.centre, self.photos, self.examples, self.leans = centre, photos, list(examples), leans
-        self._keys = normalize(photos.flatten(1).float(), dim=1)
-        self._rules = [_Rule(swap, lean, _themes(photos), self.examples) for swap, lean in leans.items()]
+        self._keys, themes = _keys(photos), _themes(photos)
+        self._rules = [_Rule(swap, lean, themes, self.examples) for swap, lean in leans.items()]
 
     def recalled(self, maps: Tensor, captions: Sequence[Said]) -> list[Said]:
         """The captioner's captions of these photos, as teaching changes them."""
         photos, changed = glances(maps, self.centre), []
-        likeness, nearest = (normalize(photos.flatten(1).float(), dim=1) @ self._keys.T).max(1)
+        likeness, nearest = (_keys(photos) @ self._keys.T).max(1)
         for said, theme, alike, row in zip(
             captions, _themes(photos), likeness, nearest.tolist(), strict=True
         ):
@@ -77,7 +77,7 @@ def _repeated_swaps(photos: Tensor, examples: Sequence[Example]) -> list[Swap]:
     for row, example in enumerate(examples):
         for swap in example.swaps:
             rows.setdefault(swap, []).append(row)
-    keys = normalize(photos.flatten(1).float(), dim=1)
+    keys = _keys(photos)
     return [swap for swap, its in rows.items() if (keys[its] @ keys[its[0]]).min() < SAME_PHOTO]
 
 
@@ -122,6 +122,10 @@ class _Rule:
                     before = (*before[:-1], "an" if right[0][0] in "aeiou" else "a")
                 return (*before, *right, *words[start + len(wrong) :])
         return words
+
+
+def _keys(photos: Tensor) -> Tensor:
+    return normalize(photos.flatten(1).float(), dim=1)
 
 
 def _themes(photos: Tensor) -> Tensor:
