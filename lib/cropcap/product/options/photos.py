@@ -14,16 +14,23 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     _add_caption(commands.add_parser("caption", help="describe your own photos"))
 
 
-def _add_crop(command: argparse.ArgumentParser) -> None:
+def add_choice_options(command: argparse.ArgumentParser) -> None:
+    """Those that decide the boxes."""
     add = command.add_argument
     add("paths", nargs="+", metavar="PATH", help=PATHS_HELP)
     add("--ratio", action="append", default=[], metavar="16:9", help="may be repeated (default: any shape)")
     add("--size", action="append", default=[], metavar="640x360", help="scale to this size; may be repeated")
+    add("--keep", action="append", default=[], metavar="'the moon'", help="what to hold; may be repeated")
     add("--top", type=int, default=1, metavar="K", help="the K best different crops of each shape")
     add("--method", choices=CROP_METHODS, help="(default: the first of these that is trained)")
     add("--fast", action="store_true", help="the same as --method fast")
-    add("--out", type=Path, metavar="DIR", help="where crops go (default: crops, or nowhere with --json)")
     add("--run", type=Path, metavar="DIR", help="use the models of this run folder")
+
+
+def _add_crop(command: argparse.ArgumentParser) -> None:
+    add_choice_options(command)
+    add = command.add_argument
+    add("--out", type=Path, metavar="DIR", help="where crops go (default: crops, or nowhere with --json)")
     add("--json", action="store_true", help="print a JSON row for each crop")
     add("--overwrite", action="store_true", help="replace each photo's own earlier crops")
     add("--keep-gps", action="store_true", help="copy the photo's GPS position to its crops")
