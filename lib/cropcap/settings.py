@@ -11,6 +11,7 @@ CROP_METHODS = {
     "a2rl": ("forecast", "a2rl_on_forecast"),
     "vfn": ("vfn_on_map",),
 }
+FINDERS = {"forecast": "subjects", "fast": "fast_subjects"}  # the subject finder beside each forecaster
 
 
 def within(default: float, low: float, high: float = float("inf")) -> Any:
@@ -106,6 +107,19 @@ class ForecastSettings:
     vote_weight: float = within(1.0, 0)  # of the votes' loss, beside the crops'
     interest_weight: float = within(0.3, 0)  # of the interest map in the score; votes alone would set 1
     headroom: float = within(4.0, 0)  # extra interest at the top of a subject
+
+
+@dataclass(frozen=True)
+class SubjectSettings:
+    """The finder of the main subject and the largest face, on a forecaster's backbone."""
+
+    train: Schedule = Schedule(1000, 32, 3e-3, weight_decay=0.1, checks=2)
+    components: int = 192  # of the backbone's channels
+    width: int = 64
+    blocks: int = 2
+    dropout: float = within(0.1, 0, 0.9)
+    subject_cost: float = within(0.15, 0)  # in a crop's score, of cutting the main subject
+    face_cost: float = within(0.5, 0)
 
 
 @dataclass(frozen=True)
@@ -230,6 +244,7 @@ class Profile:
     matcher: MatcherSettings
     teach: TeachSettings
     editor: EditorSettings
+    subjects: SubjectSettings = SubjectSettings()
     mixture: MixtureSettings = MixtureSettings()
     reviews: ReviewSettings = ReviewSettings()
     seed: int = within(0, 0, 2**31)

@@ -16,9 +16,14 @@ def area(boxes: Tensor) -> Tensor:
     return sides(boxes).clamp(min=0).prod(-1)
 
 
+def overlap(a: Tensor, b: Tensor) -> Tensor:
+    """The area that they share."""
+    return area(torch.cat([a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:])], -1))
+
+
 def iou(a: Tensor, b: Tensor) -> Tensor:
     """Intersection over union."""
-    shared = area(torch.cat([a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:])], -1))
+    shared = overlap(a, b)
     return shared / (area(a) + area(b) - shared)
 
 

@@ -104,6 +104,13 @@ class Forecaster(nn.Module):
         self.heads = nn.ModuleList(Head(settings, side) for _ in range(settings.heads))
         self.vote_sharpness = nn.Parameter(torch.ones(settings.heads))  # only training uses it
 
+    @staticmethod
+    def map_shape(weights: dict[str, Tensor]) -> tuple[int, int]:
+        """The side and the channels of the map that these weights were trained on."""
+        profiles, width = weights["heads.0.profiles.weight"].shape
+        side = (weights["heads.0.layout.1.weight"].shape[1] - width) // (2 * profiles)
+        return side, weights["components.weight"].shape[1]
+
     def forward(self, maps: Tensor, aspects: Tensor) -> Forecast:
         """maps [B, H, W, channels]. Every head sees the map and its mirror image."""
         reduced = self.components(maps.float())

@@ -1,18 +1,19 @@
 """Every cropping method behind one interface: look at photos, then say which boxes are best."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from cropcap.cropping.agent import Agent
-from cropcap.cropping.boxes import iou
+from cropcap.cropping.boxes import area, iou
 from cropcap.cropping.episodes import whole_episodes
 from cropcap.cropping.forecast import Forecaster
 from cropcap.cropping.scorer import Score, Scorer
 from cropcap.cropping.search import SMALLEST, BoxScore, best_boxes, largest_sides, unlike
+from cropcap.cropping.subjects import SubjectFinder, Whereabouts
 from cropcap.settings import AgentSettings, BackboneSpec
 
 TIE_BREAK = 0.05  # of the score, among boxes about equally like an agent's own
@@ -23,9 +24,15 @@ class Opinion(NamedTuple):
 
     score: BoxScore
     proposal: Tensor | None = None  # [B, 4]: an agent's own crop, which stands in place of a search
+    whereabouts: Whereabouts | None = None
 
     def crops(
-        self, aspects: Tensor, ratios: Tensor | None = None, top: int = 1, smallest: Tensor | float = SMALLEST
+        self,
+        aspects: Tensor,
+        ratios: Tensor | None = None,
+        top: int = 1,
+        smallest: Tensor | float = SMALLEST,
+        hold: Tensor | None = None,
     ) -> Tensor:
         """[B, top, 4], best first. With `ratios` [B] an agent gives the box of that shape nearest its own."""
 
@@ -35,11 +42,26 @@ class Opinion(NamedTuple):
             return iou(boxes, self.proposal[:, None]) + TIE_BREAK * self.score(boxes)
 
         largest = largest_sides(aspects if ratios is None else ratios, aspects)
-        found = [self.proposal] if self.proposal is not None and ratios is None else []
+        found = [self.proposal] if self.proposal is not None and ratios is None and hold is None else []
+        hints = self.whereabouts.likeliest() if self.whereabouts else None
         while len(found) < top:
             score = unlike(guide, torch.stack(found, 1)) if found else guide
-            found.append(best_boxes(score, largest, ratios is None, smallest))
+            found.append(best_boxes(score, largest, ratios is None, smallest, hold, hints))
         return torch.stack(found, 1)
+
+    def doubt(self, boxes: Tensor) -> Tensor:
+        """boxes [B, K, 4] -> [B, K] in 0..1. With no word of the subject, it is the share cut away."""
+        if self.whereabouts is None:
+            return 1 - area(boxes)
+        return 1 - (1 - self.whereabouts.chance_of_cutting(boxes)).prod(-1)
+
+    def centres(self) -> list[list[float]] | None:
+        """Of each photo's face if it is likely to have one, and else of its subject."""
+        if self.whereabouts is None:
+            return None
+        subject, face = self.whereabouts.likeliest().unflatten(-1, (2, 2)).mean(-2).unbind(1)
+        has_face = self.whereabouts.log_weights[:, 1].exp().sum(-1, keepdim=True) > 0.5
+        return torch.where(has_face, face, subject).tolist()
 
 
 @dataclass(frozen=True)
@@ -62,6 +84,22 @@ def by_forecast(forecaster: Forecaster) -> Method:
     return Method(
         forecaster.settings.backbone, lambda maps, aspects: Opinion(forecaster(maps, aspects).score)
     )
+
+
+def minding_subjects(method: Method, finder: SubjectFinder) -> Method:
+    """A search also counts the chance of cutting the subject or a face. An agent's crop stays its own."""
+
+    def consider(maps: Tensor, aspects: Tensor) -> Opinion:
+        opinion, found = method.consider(maps, aspects), finder(maps)
+
+        def score(boxes: Tensor) -> Tensor:
+            subject, face = found.chance_of_cutting(boxes).unbind(-1)
+            cost = finder.settings.subject_cost * subject + finder.settings.face_cost * face
+            return opinion.score(boxes) - cost
+
+        return Opinion(opinion.score if method.player else score, opinion.proposal, found)
+
+    return replace(method, consider=consider)
 
 
 def by_vfn(scorer: Scorer, backbone: BackboneSpec) -> Method:

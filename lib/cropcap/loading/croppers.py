@@ -19,11 +19,20 @@ from cropcap.core.locations import SHIPPED_RUN
 from cropcap.cropping.agent import Agent
 from cropcap.cropping.forecast import Forecaster
 from cropcap.cropping.forecast_reader import ForecastReader
-from cropcap.cropping.methods import Method, Player, by_agent, by_forecast, by_vfn
+from cropcap.cropping.methods import Method, Player, by_agent, by_forecast, by_vfn, minding_subjects
 from cropcap.cropping.readers import MapReader
 from cropcap.cropping.scorer import map_scorer
-from cropcap.data.features import compute_maps
-from cropcap.settings import CROP_METHODS, AgentSettings, BackboneSpec, DistilSettings, ForecastSettings
+from cropcap.cropping.subjects import SubjectFinder
+from cropcap.data.features import frozen_backbone
+from cropcap.settings import (
+    CROP_METHODS,
+    FINDERS,
+    AgentSettings,
+    BackboneSpec,
+    DistilSettings,
+    ForecastSettings,
+    SubjectSettings,
+)
 
 
 def available_methods(run: Path = SHIPPED_RUN) -> list[str]:
@@ -50,15 +59,31 @@ def open_method(name: str, run: Path = SHIPPED_RUN) -> Method:
         )
     with torch.random.fork_rng(devices=[]):  # building a model draws numbers that the caller may count on
         if name in ("forecast", "fast"):
-            return by_forecast(_forecaster(paths[0], name))
-        if paths[0].stem == "forecast":
-            return _forecast_agent(paths[0], paths[1], "forecast_agent" if name == "agent" else "agent")
-        return _on_the_map(*paths)
+            method = by_forecast(_forecaster(paths[0], name))
+        elif paths[0].stem == "forecast":
+            method = _forecast_agent(paths[0], paths[1], "forecast_agent" if name == "agent" else "agent")
+        else:
+            return _on_the_map(*paths)
+        finder = open_finder(paths[0].stem, run, method.backbone)
+        return minding_subjects(method, finder) if finder else method
+
+
+def open_finder(forecaster: str, run: Path, backbone: BackboneSpec) -> SubjectFinder | None:
+    """The one beside that forecaster, if the run has one for this backbone."""
+    path = checkpoint_path(run, FINDERS[forecaster])
+    if not path.exists() or _settings(path, "backbone", BackboneSpec) != backbone:
+        return None
+    tensors = load_checkpoint(path)[0]
+    finder = SubjectFinder(
+        _settings(path, "subjects", SubjectSettings), tensors["components.weight"].shape[1]
+    )
+    return with_weights(finder, tensors).requires_grad_(False)
 
 
 def _forecaster(path: Path, section: str) -> Forecaster:
-    settings = _settings(path, section, ForecastSettings)
-    return _loaded(Forecaster(settings, *_map_shape(settings.backbone)), path)
+    tensors = load_checkpoint(path)[0]
+    forecaster = Forecaster(_settings(path, section, ForecastSettings), *Forecaster.map_shape(tensors))
+    return with_weights(forecaster, tensors).requires_grad_(False)
 
 
 def _forecast_agent(scorer_path: Path, path: Path, section: str) -> Method:
@@ -74,7 +99,7 @@ def _forecast_agent(scorer_path: Path, path: Path, section: str) -> Method:
 
 def _on_the_map(scorer_path: Path, agent_path: Path | None = None) -> Method:
     distilled = _settings(scorer_path, "distil", DistilSettings)
-    spec, channels = distilled.backbone, _map_shape(distilled.backbone)[1]
+    spec, channels = distilled.backbone, frozen_backbone(distilled.backbone).channels
     scorer = _loaded(map_scorer(distilled, channels), scorer_path)
     if agent_path is None:
         return by_vfn(scorer, spec)
@@ -92,14 +117,6 @@ def _check_trained_together(scorer: Path, agent: Path) -> None:
     upstream = [{"weights": read_header(scorer)["weights"]}]
     if read_header(agent)["recipe"]["upstream checkpoints"] != fingerprint(upstream):
         raise CropcapError(f"{agent} was trained against another {scorer.name}. Train it again.")
-
-
-def _map_shape(spec: BackboneSpec) -> tuple[int, int]:
-    """The side and the channels of a backbone's map."""
-    _, side, _, channels = compute_maps(
-        torch.zeros(1, spec.size, spec.size, 3, dtype=torch.uint8), spec
-    ).shape
-    return side, channels
 
 
 def _loaded(model: Model, path: Path) -> Model:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -16,8 +16,9 @@ from cropcap.core.devices import pick_device
 from cropcap.data.features import compute_maps
 from cropcap.data.photos import PhotoError, blaming, flattened, read_picture, squashed, upright
 from cropcap.product.inputs import Input, PathLike
+from cropcap.product.margins import inside_margins
 from cropcap.product.opacity import subject_map
-from cropcap.product.shapes import Size
+from cropcap.product.shapes import PixelBox, Size
 from cropcap.settings import BackboneSpec
 
 DECODED_AT_ONCE = 32
@@ -32,20 +33,34 @@ class Seen(NamedTuple):
     pixels: np.ndarray  # [side, side, 3]
     subject: np.ndarray | None = None  # where a picture with transparency is opaque
     dropped_frames: int = 0
+    trimmed: PixelBox | None = None  # the part that `pixels` show, if margins were left out
+    close_up: np.ndarray | None = None  # `pixels` at a larger side, for the detector
+
+    @property
+    def picture(self) -> PixelBox:
+        return self.trimmed or (0, 0, *self.size)
 
 
-def see(photo: PathLike | Image.Image, side: int) -> Seen:
+def see(photo: PathLike | Image.Image, side: int, trim: bool = False, close_up: int = 0) -> Seen:
+    """`trim` leaves out bars and blank margins. `close_up` is a second side to look at."""
+
+    def look(path: Path | None, image: Image.Image, size: Size, dropped_frames: int = 0) -> Seen:
+        (flat, opacity), trimmed = flattened(image), None
+        if trim and opacity is None and (inside := inside_margins(flat)) != (0, 0, *flat.size):
+            x0, y0, x1, y1 = (
+                e * full // part for e, full, part in zip(inside, size * 2, flat.size * 2, strict=True)
+            )
+            flat, trimmed = flat.crop(inside), (x0, y0, x1, y1)
+        subject = None if opacity is None else subject_map(opacity)
+        large = squashed(flat, close_up) if close_up else None
+        return Seen(path, size, squashed(flat, side), subject, dropped_frames, trimmed, large)
+
     if isinstance(photo, Image.Image):
         image = upright(photo)
-        return Seen(None, image.size, *_look(image, side))
-    picture = read_picture(path := Path(os.path.expanduser(photo)), side)
+        return look(None, image, image.size)
+    picture = read_picture(path := Path(os.path.expanduser(photo)), max(side, close_up))
     with blaming(path):
-        return Seen(path, picture.size, *_look(picture.image, side), picture.later_frames)
-
-
-def _look(image: Image.Image, side: int) -> tuple[np.ndarray, np.ndarray | None]:
-    flat, opacity = flattened(image)
-    return squashed(flat, side), None if opacity is None else subject_map(opacity)
+        return look(path, picture.image, picture.size, picture.later_frames)
 
 
 def padded_maps(photos: Sequence[Seen], spec: BackboneSpec, grid: int | None = None) -> Tensor:
@@ -63,13 +78,13 @@ def padded(rows: Tensor) -> Tensor:
 
 
 def in_batches(
-    inputs: Sequence[Input], side: int, answer: Callable[[list[Seen]], Sequence[Answer]]
+    inputs: Sequence[Input], side: int, answer: Callable[[list[Seen]], Sequence[Answer]], **how: Any
 ) -> Iterator[tuple[Path, Answer | None, str | None]]:
-    """Each input's path with either its answer or its error, in order."""
+    """Each input's path with either its answer or its error, in order. `how` is for `see`."""
 
     def attempt(item: Input) -> Seen | str:
         try:
-            return item.error or see(item.path, side)
+            return item.error or see(item.path, side, **how)
         except PhotoError as error:
             return error.cause
 
