@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from cropcap.core.devices import pick_device, sent_to
@@ -16,6 +16,7 @@ from cropcap.data.cache import Rows, cached_rows
 from cropcap.data.examples import Cropped, Vote, aspects_of, photos_of, true_boxes
 from cropcap.data.features import feature_maps
 from cropcap.data.photos import Photo
+from cropcap.settings import BackboneSpec
 from cropcap.training import Curve, Job, Logs, Step, fit
 
 VOTERS = 5
@@ -65,24 +66,23 @@ def principal_components(maps: Rows, count: int) -> dict[str, Tensor]:
     return {"weight": weight, "bias": -weight @ mean}
 
 
-def _reduced_maps(model: Forecaster, photos: list[Photo]) -> Rows:
-    """The components stay fixed, so they are taken once for each photo."""
-    spec = model.settings.backbone
+def fitted_components(layer: nn.Linear, photos: list[Photo], spec: BackboneSpec) -> Rows:
+    """Set `layer` to the maps' main components. They then stay fixed, so each photo's are taken once."""
+    maps = feature_maps(photos, spec)
+    # Machines may differ on the sign of a component, so one of them decides.
+    layer.load_state_dict(on_main(lambda: principal_components(maps, layer.out_features)))
 
     def compute(some: list[Photo]) -> Tensor:
-        return model.components(feature_maps(some, spec)[torch.arange(len(some))].float())
+        return layer(feature_maps(some, spec)[torch.arange(len(some))].float())
 
-    recipe = [model.components.state_dict(), spec, code_fingerprint(feature_maps)]
+    recipe = [layer.state_dict(), spec, code_fingerprint(feature_maps)]
     return cached_rows("components", recipe, photos, compute, batch=32)
 
 
 def train_forecaster(model: Forecaster, examples: Sequence[Cropped], job: Job) -> Curve:
     """Each head takes its own share of every batch. The schedule is fixed, so no photo is held back."""
     settings, device = model.settings, pick_device()
-    maps = feature_maps(photos_of(examples), settings.backbone)
-    # Machines may differ on the sign of a component, so one of them decides.
-    model.components.load_state_dict(on_main(lambda: principal_components(maps, settings.components)))
-    reduced = _reduced_maps(model, photos_of(examples))
+    reduced = fitted_components(model.components, photos_of(examples), settings.backbone)
     truth, aspects = true_boxes(examples).to(device), aspects_of(examples).to(device)
     pairs, margins = (tensor.to(device) for tensor in vote_tensors(examples))
 
