@@ -18,6 +18,7 @@ BACKDROPS = {"dining table": 0.25, "bed": 0.25, "couch": 0.25}  # large, and mos
 class Candidate(NamedTuple):
     prominence: float  # area times the detector's score
     box: Box
+    kind: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def read_subjects(table: Path) -> Dataset[WithSubjects]:
         if not (0 <= x0 <= x1 <= 1 and 0 <= y0 <= y1 <= 1):
             raise CropcapError(f"{table}: line {line} is not a box in shares of the photo's sides.")
         if (area := (x1 - x0) * (y1 - y0)) and score >= LEAST_SCORE:
-            candidate = Candidate(area * score * BACKDROPS.get(kind, 1), (x0, y0, x1, y1))
+            candidate = Candidate(area * score * BACKDROPS.get(kind, 1), (x0, y0, x1, y1), kind)
             (faces if kind == "face" else things).append(candidate)
 
     def example(photo: Photo | str, name: str) -> WithSubjects | str:

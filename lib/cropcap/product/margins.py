@@ -8,8 +8,11 @@ from cropcap.product.shapes import PixelBox
 LOOKED_AT = 800  # pixels along the longer side, at most
 TOLERANCE = 10  # grey levels; compression and scanning leave a bar a little uneven
 BLUR = 2  # rows over which a bar may fade into the picture
-STRAIGHT = 0.6  # the share of an edge that must show. A moon's or a head's outline touches it only briefly
-STRAIGHT_IN_A_PAIR = 0.2  # for bars of one thickness on opposite sides, as around a dark film
+RINGING = 8  # rows: a JPEG's block
+# The share of an edge along which the picture must show. A moon's or a head's outline touches it briefly.
+ALONE = 0.97
+FACING = 0.5  # with a bar on the opposite side
+TWIN = 0.2  # and of the same thickness, as around a dark film
 LEAST_PICTURE = 0.12  # of the area. A smaller rectangle is a thing on a plain background
 
 
@@ -44,13 +47,18 @@ def _inside(image: Image.Image) -> PixelBox:
     # Each side is turned to the top, in the order left, top, right, bottom.
     views = [pixels.swapaxes(0, 1), pixels, pixels.swapaxes(0, 1)[::-1], pixels[::-1]]
     found = [_band(view, colour) for view, colour in zip(views, colours, strict=True)]
-    depths = []
-    for side, (depth, shows) in enumerate(found):
-        along = shows[found[side - 1 & 1][0] : len(shows) - found[(side - 1 & 1) + 2][0]]
-        is_paired = abs(depth - found[side - 2][0]) <= 1 and len(along) == len(shows)
-        is_bar = depth and len(along) and along.mean() >= (STRAIGHT_IN_A_PAIR if is_paired else STRAIGHT)
-        depths.append((depth + 1) * scale if is_bar else 0)  # the first row of picture is partly bar
-    left, top, right, bottom = depths
+    depths = [depth for depth, _ in found]
+
+    def is_bar(side: int) -> bool:
+        shows, beside, opposite = found[side][1], 1 - side % 2, depths[side - 2]
+        along = shows[depths[beside] : len(shows) - depths[beside + 2]]
+        is_twin = abs(depths[side] - opposite) <= 1 and len(along) == len(shows)
+        return len(along) > 0 and along.mean() >= (TWIN if is_twin else FACING if opposite else ALONE)
+
+    for _ in depths:  # once a band is known as picture, the others are judged again
+        depths = [depth if depth and is_bar(side) else 0 for side, depth in enumerate(depths)]
+    # The first row of picture is partly bar.
+    left, top, right, bottom = ((depth + 1) * scale if depth else 0 for depth in depths)
     return left, top, max(left, width - right), max(top, height - bottom)
 
 
@@ -63,9 +71,9 @@ def _band(rows: np.ndarray, colour: np.ndarray | None) -> tuple[int, np.ndarray]
     """How many of the first rows are blank, and where the picture shows just after them."""
     if colour is None:
         return 0, np.zeros(rows.shape[1], bool)
-    differs = np.abs(rows - colour.astype(np.int16)).max(2) > TOLERANCE
-    depth = int((differs.mean(1) > 0.004).argmax())  # a speck of dust is not picture
-    # Compression rings for a few rows before a sharp edge, so the edge is where most of it first shows.
-    strong = np.abs(rows[depth : depth + 8] - colour).max(2) > 4 * TOLERANCE
-    depth += int(strong.any(1).argmax()) if depth else 0
-    return depth, differs[min(depth + BLUR, len(rows) - 1)]
+    apart = np.abs(rows - colour.astype(np.int16)).max(2)
+    depth = int(((apart > TOLERANCE).mean(1) > 0.004).argmax())  # a speck of dust is not picture
+    if depth:  # compression rings for a few rows before an edge
+        depth += int(np.diff(apart[depth - 1 : depth + RINGING].mean(1)).argmax())
+    before, after = apart[max(depth - BLUR, 0)], apart[min(depth + BLUR - 1, len(rows) - 1)]
+    return depth, after - before > TOLERANCE  # a sky fades; a bar ends at once

@@ -8,6 +8,7 @@ from cropcap.experiments.captioning.stages import fitted_rehearsal
 from cropcap.experiments.claims import Json
 from cropcap.experiments.comparisons import measure
 from cropcap.experiments.cropping.cropper_arms import FORECASTERS, trivial_arms
+from cropcap.experiments.cropping.subject_arms import provide_finders
 from cropcap.experiments.feedback.matcher_stages import trained_matcher
 from cropcap.experiments.measures import Table
 from cropcap.experiments.sources import cropped_photos
@@ -17,6 +18,7 @@ from cropcap.runs import Run
 
 
 def train_cropper(run: Run) -> None:
+    provide_finders(run)
     arms = trivial_arms(lambda run: cropped_photos(run).test) | FORECASTERS
     _print_score(cropped_photos(run).name, measure(run, arms)["crops"], "IoU")
 

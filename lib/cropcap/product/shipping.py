@@ -5,9 +5,11 @@ from pathlib import Path
 
 from cropcap.core.checkpoints import checkpoint_path, load_checkpoint, save_checkpoint
 from cropcap.core.locations import SHIPPED_RUN
-from cropcap.settings import CROP_METHODS
+from cropcap.settings import CROP_METHODS, FINDERS
 
-CROPPING_STAGES = sorted({stage for stages in CROP_METHODS.values() for stage in stages})
+CROPPING_STAGES = sorted(
+    {stage for stages in CROP_METHODS.values() for stage in stages} | {*FINDERS.values()}
+)
 CAPTIONING_STAGES = ["captioner", "confidence", "editor", "matcher", "rehearsal"]  # stored as float16, to fit
 
 
