@@ -113,13 +113,11 @@ class ForecastSettings:
 class SubjectSettings:
     """The finder of the main subject and the largest face, on a forecaster's backbone."""
 
-    train: Schedule = Schedule(1000, 32, 3e-3, weight_decay=0.1, checks=2)
+    train: Schedule = Schedule(2000, 32, 4e-3, weight_decay=0.1, checks=2)
     components: int = 192  # of the backbone's channels
     width: int = 64
     blocks: int = 2
-    dropout: float = within(0.1, 0, 0.9)
-    subject_cost: float = within(0.15, 0)  # in a crop's score, of cutting the main subject
-    face_cost: float = within(0.5, 0)
+    dropout: float = within(0.15, 0, 0.9)
 
 
 @dataclass(frozen=True)

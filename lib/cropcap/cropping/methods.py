@@ -17,6 +17,7 @@ from cropcap.cropping.subjects import SubjectFinder, Whereabouts
 from cropcap.settings import AgentSettings, BackboneSpec
 
 TIE_BREAK = 0.05  # of the score, among boxes about equally like an agent's own
+SUBJECT_COST, FACE_COST = 1.0, 1.5  # in a crop's score, of being sure to cut one
 
 
 class Opinion(NamedTuple):
@@ -94,8 +95,7 @@ def minding_subjects(method: Method, finder: SubjectFinder) -> Method:
 
         def score(boxes: Tensor) -> Tensor:
             subject, face = found.chance_of_cutting(boxes).unbind(-1)
-            cost = finder.settings.subject_cost * subject + finder.settings.face_cost * face
-            return opinion.score(boxes) - cost
+            return opinion.score(boxes) - SUBJECT_COST * subject - FACE_COST * face
 
         return Opinion(opinion.score if method.player else score, opinion.proposal, found)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from cropcap.core.devices import pick_device, sent_to
 from cropcap.cropping.boxes import WHOLE, mirrored, sides
@@ -14,23 +15,26 @@ from cropcap.data.subjects import Candidate, WithSubjects
 from cropcap.settings import BackboneSpec
 from cropcap.training import Curve, Job, Logs, Step, fit
 
-RIVALS = 3  # candidates for being the main one
+RIVALS = 6  # boxes of each kind that are learned
 SHARPNESS = 4  # a candidate's chance goes with this power of its prominence
 
 
-def subject_loss(found: Whereabouts, boxes: Tensor, chances: Tensor) -> Tensor:
-    """[B, kinds], for boxes [B, kinds, RIVALS, 4] with chances [B, kinds, RIVALS] that sum to 1, or to 0.
+def subject_loss(found: Whereabouts, boxes: Tensor, prominence: Tensor) -> Tensor:
+    """[B, kinds], for boxes [B, kinds, RIVALS, 4] whose prominence is a share of the first one's.
 
-    The cells around each box's middle must claim it, and say where its edges are.
+    The cells around each box's middle must say where its edges are, and those of the main one must claim it.
     """
     side = round(found.log_weights.shape[-1] ** 0.5)
     middles, reach = (boxes[..., :2] + boxes[..., 2:]) / 2, sides(boxes) / 6 + 0.3 / side
     distances = (cell_centres(side, boxes.device) - middles[..., None, :]) / reach[..., None, :]
-    claims = chances[..., None] * (-distances.square().sum(-1) / 2).softmax(-1)  # [B, kinds, RIVALS, M]
+    near = (-distances.square().sum(-1) / 2).softmax(-1)  # [B, kinds, RIVALS, M]
+    chances = normalize(prominence**SHARPNESS, p=1, dim=-1)
     fits = torch.stack([found.log_likelihood(box[:, :, None]) for box in boxes.unbind(2)], 2)
     none = (-found.log_weights.logsumexp(-1).clamp(max=-1e-5).expm1()).log()
-    present = (claims * (found.log_weights[:, :, None] + fits / 2)).sum((-1, -2))
-    return -present - (1 - chances.sum(-1)) * none
+    claimed = (chances * (near * found.log_weights[:, :, None]).sum(-1)).sum(-1) + (
+        1 - chances.sum(-1)
+    ) * none
+    return -claimed - (prominence.sqrt() * (near * fits).sum(-1)).sum(-1) / 3
 
 
 def _targets(examples: Sequence[WithSubjects]) -> tuple[Tensor, Tensor]:
@@ -39,9 +43,8 @@ def _targets(examples: Sequence[WithSubjects]) -> tuple[Tensor, Tensor]:
         for example in examples
     ]
     prominence = torch.tensor([[[c.prominence for c in kind] for kind in row] for row in rows])
-    chances = (prominence / prominence[..., :1].clamp(min=1e-9)) ** SHARPNESS
     boxes = torch.tensor([[[c.box for c in kind] for kind in row] for row in rows])
-    return boxes, chances / chances.sum(-1, keepdim=True).clamp(min=1)
+    return boxes, prominence / prominence[..., :1].clamp(min=1e-9)
 
 
 def train_finder(
@@ -49,13 +52,13 @@ def train_finder(
 ) -> Curve:
     device = pick_device()
     reduced = fitted_components(model.components, photos_of(examples), backbone)
-    boxes, chances = (tensor.to(device) for tensor in _targets(examples))
+    boxes, prominence = (tensor.to(device) for tensor in _targets(examples))
 
     def loss(step: Step) -> Logs:
         index = step.sample(len(examples))
         seen, index = reduced[index], sent_to(device, index)
         seen, truth = (seen.flip(2), mirrored(boxes[index])) if step.number % 2 else (seen, boxes[index])
-        subject, face = subject_loss(model.of_components(seen), truth, chances[index]).mean(0)
+        subject, face = subject_loss(model.of_components(seen), truth, prominence[index]).mean(0)
         return {"loss": subject + face, "subject loss": subject, "face loss": face}
 
     return fit(model, loss, model.settings.train, job, bfloat16=False)

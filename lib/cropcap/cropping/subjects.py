@@ -94,7 +94,7 @@ class SubjectFinder(nn.Module):
         size = (sizes - 1).sigmoid() * 1.1
         middle = centres + shifts * (0.2 * size + 0.02)
         boxes = torch.cat([middle - size / 2, middle + size / 2], -1)
-        logits = 3 * logits[..., 0] - 5
+        logits = 3 * logits[..., 0] + size.detach().log().sum(-1) - 3  # the larger, the likelier the main one
         total = nn.functional.softplus(logits.logsumexp(-1, keepdim=True))  # "there is none" has a logit of 0
         return Whereabouts(
             boxes, 0.003 + (spreads - 2).sigmoid() * size.repeat(1, 1, 1, 2) / 2, logits - total
