@@ -137,7 +137,7 @@ def test_the_finder_learns_where_subjects_are(tmp_path):
         image.save(tmp_path / f"{n}.png")
         rows.append(f"{n}.png,ball,0.9," + ",".join(f"{edge:.4f}" for edge in box))
     (tmp_path / "subjects.csv").write_text("\n".join(rows))
-    small = ["subjects.components=8", "subjects.width=16", "subjects.blocks=1", "subjects.train.steps=150"]
+    small = ["subjects.train.steps=150", "subjects.train.batch=32", "subjects.train.lr=0.004"]
     run = open_run("smoke", tmp_path, tmp_path / "run", small)
     provide_finders(run)
 

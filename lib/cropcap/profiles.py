@@ -22,6 +22,7 @@ from cropcap.settings import (
     RewardSettings,
     Schedule,
     ScstSettings,
+    SubjectSettings,
     TeachSettings,
     VfnSettings,
 )
@@ -107,6 +108,7 @@ SMOKE = Profile(
     agent=AgentSettings(_FEW, features=16, width=16, max_steps=12),
     forecast=_TINY_FORECAST,
     fast=_TINY_FORECAST,
+    subjects=SubjectSettings(_FEW, components=8, width=16, blocks=1),
     forecast_agent=replace(_FORECAST_AGENT, train=_FEW),
     captioner=_TINY_CAPTIONER,
     fbn=FbnSettings(_FEW, width=16),

@@ -18,6 +18,7 @@ from cropcap.settings import AgentSettings, BackboneSpec
 
 TIE_BREAK = 0.05  # of the score, among boxes about equally like an agent's own
 SUBJECT_COST, FACE_COST = 1.0, 1.5  # in a crop's score, of being sure to cut one
+RESCUE = 10.0  # the same for an alternative, of what the crops before it have cut
 
 
 class Opinion(NamedTuple):
@@ -46,9 +47,16 @@ class Opinion(NamedTuple):
         found = [self.proposal] if self.proposal is not None and ratios is None and hold is None else []
         hints = self.whereabouts.likeliest() if self.whereabouts else None
         while len(found) < top:
-            score = unlike(guide, torch.stack(found, 1)) if found else guide
+            score = self._second_thoughts(guide, torch.stack(found, 1)) if found else guide
             found.append(best_boxes(score, largest, ratios is None, smallest, hold, hints))
         return torch.stack(found, 1)
+
+    def _second_thoughts(self, score: BoxScore, taken: Tensor) -> BoxScore:
+        """An alternative is for when the others are wrong, so it should hold what they may have cut."""
+        if self.whereabouts is None or self.proposal is not None:
+            return unlike(score, taken)
+        missed = self.whereabouts.missed_by(taken)
+        return unlike(lambda boxes: score(boxes) - RESCUE * missed.chance_of_cutting(boxes).sum(-1), taken)
 
     def doubt(self, boxes: Tensor) -> Tensor:
         """boxes [B, K, 4] -> [B, K] in 0..1. With no word of the subject, it is the share cut away."""

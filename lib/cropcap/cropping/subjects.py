@@ -32,13 +32,20 @@ class Whereabouts(NamedTuple):
 
     def chance_of_cutting(self, crops: Tensor) -> Tensor:
         """crops [B, K, 4] -> [B, K, kinds]."""
+        return (self._cut(crops) * self.log_weights.exp()[:, None]).sum(-1)
+
+    def missed_by(self, crops: Tensor) -> "Whereabouts":
+        """The part of each mixture that all of crops [B, K, 4] cut."""
+        return self._replace(log_weights=self.log_weights + self._cut(crops).amin(1).log())
+
+    def _cut(self, crops: Tensor) -> Tensor:
+        """[B, K, kinds, M]."""
         slack = torch.stack([sides(self.boxes[:, kind]) * share for kind, share in enumerate(SLACK)], 1)
         needed = torch.cat([self.boxes[..., :2] + slack, 1 - self.boxes[..., 2:] + slack], -1)
         lost = torch.cat([crops[..., :2], 1 - crops[..., 2:]], -1)  # as `needed`, from each side of the photo
         lost = lost - 0.3 * (1 - lost / 0.01).relu()  # the photo's own edge cuts nothing
         room = needed.movedim(-1, 0)[:, :, None] - lost.movedim(-1, 0)[..., None, None]  # [4, B, K, kinds, M]
-        whole = (room / self.spreads.movedim(-1, 0)[:, :, None]).sigmoid().prod(0)
-        return ((1 - whole) * self.log_weights.exp()[:, None]).sum(-1)
+        return 1 - (room / self.spreads.movedim(-1, 0)[:, :, None]).sigmoid().prod(0)
 
     def likeliest(self) -> Tensor:
         """[B, kinds, 4]: the box that is nearest to the others of its mixture."""

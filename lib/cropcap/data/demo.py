@@ -11,7 +11,8 @@ from cropcap.core.locations import cache_folder
 from cropcap.data.cache_space import claim
 from cropcap.data.examples import Captioned, Cropped, Dataset, Example, Item
 from cropcap.data.photos import Photo, identify
-from cropcap.data.scenes import Framing, Scene, draw, make_scene
+from cropcap.data.scenes import SUBJECT_SHARE, Framing, Scene, draw, make_scene
+from cropcap.data.subjects import Candidate, WithSubjects
 
 # CC0 (Stefan van der Walt, Rachel Michetti) or public domain (NASA, SpaceX).
 SAMPLE_PHOTOS = ("chelsea.png", "coffee.png", "astronaut.png", "rocket.jpg")
@@ -34,6 +35,16 @@ def captioned_scenes(count: int) -> Dataset[Captioned]:
         return Captioned(photo, scene.captions(), int(photo.path.stem))
 
     return _drawn("drawn scenes", "finished", count, example)
+
+
+def scenes_with_subjects(count: int) -> Dataset[WithSubjects]:
+    def example(photo: Photo, scene: Scene) -> WithSubjects:
+        (x0, y0, x1, y1), (width, height) = scene.best_crop, scene.size
+        reach = SUBJECT_SHARE * min((x1 - x0) * width, (y1 - y0) * height) / 2
+        x, y, across, down = (x0 + x1) / 2, (y0 + y1) / 2, reach / width, reach / height
+        return WithSubjects(photo, (Candidate(1, (x - across, y - down, x + across, y + down)),), ())
+
+    return _drawn("drawn scenes", "loose", count, example)
 
 
 def scene_of(example: Captioned) -> Scene:

@@ -114,5 +114,5 @@ def true_boxes(examples: Sequence[Cropped]) -> Tensor:
     return torch.tensor([example.box for example in examples])
 
 
-def aspects_of(examples: Sequence[Cropped]) -> Tensor:
+def aspects_of(examples: Sequence[Example]) -> Tensor:
     return torch.tensor([example.photo.aspect for example in examples])

@@ -5,7 +5,13 @@ from functools import partial
 
 from cropcap.experiments.claims import Claim
 from cropcap.experiments.comparisons import Arm, Study, joined
-from cropcap.experiments.cropping import cropper_arms, handmade_croppers, library_croppers, stages
+from cropcap.experiments.cropping import (
+    cropper_arms,
+    handmade_croppers,
+    library_croppers,
+    stages,
+    subject_arms,
+)
 from cropcap.experiments.cropping.agent_arms import FORECAST_AGENT, SHIPPED_A2RL, UNDER_THE_FORECAST, AgentArm
 from cropcap.experiments.cropping.cropper_arms import FORECASTERS, CrossValidated, one_head
 from cropcap.experiments.cropping.scorings import (
@@ -247,5 +253,17 @@ STUDIES = {
             "Agent on the forecast": joined(FORECAST_AGENT, FORECASTERS["Agent on the forecast"]),
         },
         baseline=CENTRED,
+    ),
+    "subjects": Study(
+        "Keeping subjects and faces, and doubting the right crops",
+        {
+            CENTRED: subject_arms.centred,
+            "Fast forecaster": subject_arms.cropper("fast", with_finder=False),
+            "Fast forecaster and finder": subject_arms.cropper("fast", with_finder=True),
+            "Forecaster": subject_arms.cropper("forecast", with_finder=False),
+            "Forecaster and finder": subject_arms.cropper("forecast", with_finder=True),
+        },
+        seeds=1,
+        baseline="Forecaster",
     ),
 }

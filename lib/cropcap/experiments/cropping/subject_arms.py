@@ -12,17 +12,18 @@ from cropcap.core.devices import pick_device
 from cropcap.core.errors import CropcapError
 from cropcap.core.locations import SHIPPED_RUN
 from cropcap.core.processes import on_main
-from cropcap.cropping.boxes import WHOLE, area, overlap, placed, sides
+from cropcap.cropping.boxes import WHOLE, area, iou, overlap, placed, sides
 from cropcap.cropping.methods import Method, by_forecast, minding_subjects
 from cropcap.cropping.search import largest_sides
 from cropcap.cropping.subject_training import train_finder
 from cropcap.cropping.subjects import SubjectFinder
-from cropcap.data.examples import Dataset, aspects_of, photos_of
+from cropcap.data.demo import scenes_with_subjects
+from cropcap.data.examples import Dataset, Example, aspects_of, photos_of, true_boxes
 from cropcap.data.features import feature_maps
-from cropcap.data.subjects import SUBJECTS, Candidate, WithSubjects, read_subjects
+from cropcap.data.subjects import SUBJECTS, WithSubjects, read_subjects
 from cropcap.experiments.comparisons import Arm
 from cropcap.experiments.cropping.forecast_stages import trained_forecaster
-from cropcap.experiments.cropping.three_tests import centred_box, method_answers
+from cropcap.experiments.cropping.three_tests import centred_box, method_answers, true_ratios
 from cropcap.experiments.measures import Measure, Row
 from cropcap.experiments.sources import cropped_photos, own_labels
 from cropcap.loading.croppers import open_finder
@@ -30,10 +31,14 @@ from cropcap.runs import Run, Trained
 from cropcap.settings import FINDERS
 
 WHOLE_SUBJECT, WHOLE_FACE = 0.9, 0.99  # of a box's area
+UNRIVALLED = 0.5  # the next thing's prominence, as a share of the main one's
+FAR = 0.5  # in IoU
 TURNED = "against the grain"
 
 
 def subject_photos(run: Run) -> Dataset[WithSubjects]:
+    if run.data is None:
+        return scenes_with_subjects(run.profile.data.scenes)
     if not (table := own_labels(run, SUBJECTS)):
         raise CropcapError(f"The data folder has no {SUBJECTS}. tools/label_subjects.py writes it.")
     return run.first_seed.remembered("subjects", lambda: read_subjects(table))
@@ -64,49 +69,57 @@ def provide_finders(run: Run) -> None:
             on_main(partial(copyfile, checkpoint_path(SHIPPED_RUN, stage), run.checkpoint(stage)))
 
 
-def turned_ratios(aspects: Tensor) -> Tensor:
-    return torch.where(aspects >= 1, 9 / 16, 16 / 9)
+def turned_ratios(examples: Sequence[Example]) -> Tensor:
+    return torch.where(aspects_of(examples) >= 1, 9 / 16, 16 / 9)
 
 
 @torch.no_grad()
-def turned_crops(method: Method, examples: Sequence[WithSubjects]) -> tuple[Tensor, Tensor]:
-    """Boxes [N, 4] and their doubts [N]."""
-    maps, boxes, doubts = feature_maps(photos_of(examples), method.backbone), [], []
+def crops_and_doubts(
+    method: Method, examples: Sequence[Example], ratios: Tensor, top: int = 1
+) -> tuple[Tensor, Tensor]:
+    """Boxes [N, top, 4], and the doubt of each first one [N]. With no finder, that is a low score."""
+    maps, parts = feature_maps(photos_of(examples), method.backbone), []
+    aspects, ratios = aspects_of(examples).to(pick_device()), ratios.to(pick_device())
     for index in maps.batches(16):
-        aspects = aspects_of(examples)[index].to(pick_device())
-        opinion = method.consider(maps[index], aspects)
-        found = opinion.crops(aspects, turned_ratios(aspects))
-        boxes.append(found[:, 0].cpu())
-        doubts.append(opinion.doubt(found)[:, 0].cpu())
-    return torch.cat(boxes), torch.cat(doubts)
+        opinion = method.consider(maps[index], aspects[index])
+        found = opinion.crops(aspects[index], ratios[index], top)
+        parts.append((found, (opinion.doubt(found) if opinion.whereabouts else -opinion.score(found))[:, 0]))
+    boxes, doubts = (torch.cat(column).cpu() for column in zip(*parts, strict=True))
+    return boxes, doubts
 
 
-def kept_whole(crops: Tensor, examples: Sequence[WithSubjects]) -> dict[str, Tensor]:
-    """For each kind, whether the first is whole and whether it could be: [N, 2]."""
-    largest = largest_sides(turned_ratios(aspects_of(examples)), aspects_of(examples))
+def whole_and_fitting(crops: Tensor, examples: Sequence[WithSubjects], faces: bool) -> tuple[Tensor, Tensor]:
+    """Whether crops [N, K, 4] have the main subject or largest face [N, K], and whether any could [N]."""
+    kinds = [example.faces if faces else example.things for example in examples]
+    boxes = torch.tensor([kind[0].box if kind else WHOLE for kind in kinds])  # which never fits
+    fits = (sides(boxes) <= largest_sides(turned_ratios(examples), aspects_of(examples))).all(1)
+    share = overlap(crops, boxes[:, None]) / area(boxes)[:, None]
+    return share >= (WHOLE_FACE if faces else WHOLE_SUBJECT), fits
 
-    def outcome(kinds: list[tuple[Candidate, ...]], enough: float) -> Tensor:
-        boxes = torch.tensor([kind[0].box if kind else WHOLE for kind in kinds])
-        fits = (sides(boxes) <= largest).all(1) & torch.tensor(list(map(bool, kinds)))
-        return torch.stack([fits & (overlap(crops, boxes) >= enough * area(boxes)), fits], 1)
 
-    return {
-        "Main subject whole": outcome([example.things for example in examples], WHOLE_SUBJECT),
-        "Largest face whole": outcome([example.faces for example in examples], WHOLE_FACE),
+def marked(crops: Tensor, examples: Sequence[WithSubjects]) -> Row:
+    (subject, fits), (face, has_face) = (whole_and_fitting(crops, examples, faces) for faces in (False, True))
+    rivals = [e.things[1].prominence / e.things[0].prominence if e.things[1:] else 0 for e in examples]
+    columns = {
+        "Main subject": subject[fits, 0],
+        "An unrivalled one": subject[fits & (torch.tensor(rivals) < UNRIVALLED), 0],
+        "Largest face": face[has_face, 0],
+        "Main subject, in the top 3": subject[fits].any(1),
     }
+    return {name: Measure(column) for name, column in columns.items() if len(column)}
 
 
-def _marked(crops: Tensor, examples: Sequence[WithSubjects]) -> Row:
-    return {name: Measure(rows[rows[:, 1], 0]) for name, rows in kept_whole(crops, examples).items()}
+def _found_first(doubts: Tensor, is_bad: Tensor) -> Measure:
+    """The share of pairs of a bad and a good crop in which the bad one has more doubt. Chance gives 0.5."""
+    return Measure((doubts[is_bad, None] - doubts[~is_bad]).sign().mean(1) / 2 + 0.5)
 
 
 def centred(run: Run) -> dict[str, Row]:
+    """Its top 3 are the middle and the two ends."""
     turned, test = subject_photos(run).test, cropped_photos(run).test
-    largest = largest_sides(turned_ratios(aspects_of(turned)), aspects_of(turned))
-    return {
-        TURNED: _marked(placed(largest, torch.tensor(0.5)), turned),
-        "crops": centred_box(test).marked(test),
-    }
+    largest = largest_sides(turned_ratios(turned), aspects_of(turned))[:, None].expand(-1, 3, -1)
+    crops = placed(largest, torch.tensor([[0.5], [0], [1]]))
+    return {TURNED: marked(crops, turned), "crops": centred_box(test).marked(test)}
 
 
 def cropper(forecaster: str, with_finder: bool) -> Arm:
@@ -114,7 +127,17 @@ def cropper(forecaster: str, with_finder: bool) -> Arm:
         turned, test = subject_photos(run).test, cropped_photos(run).test
         method = by_forecast(trained_forecaster(run, forecaster == "fast").model)
         method = minding_subjects(method, trained_finder(run, forecaster).model) if with_finder else method
-        crops, _ = turned_crops(method, turned)
-        return {TURNED: _marked(crops, turned), "crops": method_answers(method, test).marked(test)}
+        crops, doubts = crops_and_doubts(method, turned, turned_ratios(turned), top=3)
+        whole, fits = whole_and_fitting(crops, turned, faces=False)
+        shaped, shaped_doubts = crops_and_doubts(method, test, true_ratios(test))
+        bad = {
+            "A cut subject": (doubts[fits], ~whole[fits, 0]),
+            "Far from the person's crop": (shaped_doubts, iou(shaped[:, 0], true_boxes(test)) < FAR),
+        }
+        return {
+            TURNED: marked(crops, turned),
+            "crops": method_answers(method, test).marked(test),
+            "doubt": {name: _found_first(*pair) for name, pair in bad.items() if len(pair[1].unique()) == 2},
+        }
 
     return arm
