@@ -112,15 +112,20 @@ class Forecaster(nn.Module):
         return side, weights["components.weight"].shape[1]
 
     def forward(self, maps: Tensor, aspects: Tensor) -> Forecast:
-        """maps [B, H, W, channels]. Every head sees the map and its mirror image."""
+        """maps [B, H, W, channels]."""
+        guesses, weights, interest = self.plain(maps, aspects)
+        interest = self.settings.interest_weight * with_headroom(interest, self.settings.headroom)
+        return Forecast(guesses, weights, interest)
+
+    def plain(self, maps: Tensor, aspects: Tensor) -> Forecast:
+        """With the interest as it was learned. Every head sees the map and its mirror image."""
         reduced = self.components(maps.float())
         parts = [head(reduced, aspects) for head in self.heads]
         parts += [head(reduced.flip(2), aspects).mirrored() for head in self.heads]
         guesses, weights, interest = zip(*parts, strict=True)
-        interest_map = self.settings.interest_weight * with_headroom(
-            torch.stack(interest).mean(0), self.settings.headroom
+        return Forecast(
+            torch.cat(guesses, 1), torch.cat(weights, 1) / len(parts), torch.stack(interest).mean(0)
         )
-        return Forecast(torch.cat(guesses, 1), torch.cat(weights, 1) / len(parts), interest_map)
 
     def score(self, rows: Tensor, boxes: Tensor) -> Tensor:
         """Packed forecasts [B, ...], boxes [B, K, 4] -> [B, K]."""

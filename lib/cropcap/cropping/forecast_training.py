@@ -1,17 +1,17 @@
 """Training the forecaster on people's crops and on their votes between crops."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
 from cropcap.core.devices import pick_device, sent_to
 from cropcap.core.fingerprints import code_fingerprint
 from cropcap.core.processes import on_main
-from cropcap.cropping.boxes import WHOLE, mirrored
-from cropcap.cropping.forecast import Forecast, Forecaster
+from cropcap.cropping.boxes import WHOLE, mirrored, placed
+from cropcap.cropping.forecast import Forecast, Forecaster, Head
 from cropcap.data.cache import Rows, cached_rows
 from cropcap.data.examples import Cropped, Vote, aspects_of, photos_of, true_boxes
 from cropcap.data.features import feature_maps
@@ -22,6 +22,7 @@ from cropcap.training import Curve, Job, Logs, Step, fit
 VOTERS = 5
 CLEAR_MARGIN = 3  # of their votes
 PHOTOS_FOR_COMPONENTS = 150
+IMITATED, IMITATION_WEIGHT = 72, 2.0  # unlabelled photos for each head and step, and their weight
 
 
 def iou_kernel_loss(forecast: Forecast, truth: Tensor) -> Tensor:
@@ -71,6 +72,11 @@ def fitted_components(layer: nn.Linear, photos: list[Photo], spec: BackboneSpec)
     maps = feature_maps(photos, spec)
     # Machines may differ on the sign of a component, so one of them decides.
     layer.load_state_dict(on_main(lambda: principal_components(maps, layer.out_features)))
+    return _components(layer, photos, spec)
+
+
+def _components(layer: nn.Linear, photos: list[Photo], spec: BackboneSpec) -> Rows:
+    feature_maps(photos, spec)  # in one go, not a batch at a time
 
     def compute(some: list[Photo]) -> Tensor:
         return layer(feature_maps(some, spec)[torch.arange(len(some))].float())
@@ -79,12 +85,45 @@ def fitted_components(layer: nn.Linear, photos: list[Photo], spec: BackboneSpec)
     return cached_rows("components", recipe, photos, compute, batch=32)
 
 
-def train_forecaster(model: Forecaster, examples: Sequence[Cropped], job: Job) -> Curve:
+def _imitation(model: Forecaster, teacher: Forecaster, photos: list[Photo]) -> Callable[[Head, bool], Tensor]:
+    """A head's loss on a draw of unlabelled photos, mirrored or not, against the teacher's forecasts."""
+    device, spec = pick_device(), teacher.settings.backbone
+    aspects, maps = (
+        torch.tensor([photo.aspect for photo in photos], device=device),
+        feature_maps(photos, spec),
+    )
+    with torch.no_grad():
+        parts = [teacher.plain(maps[index], aspects[index]).packed() for index in maps.batches(64)]
+    taught, reduced = torch.cat(parts), _components(model.components, photos, model.settings.backbone)
+
+    def loss(head: Head, mirror: bool) -> Tensor:
+        index = torch.randint(len(photos), (IMITATED,))
+        seen, index = reduced[index], sent_to(device, index)
+        theirs = teacher.unpack(taught[index])
+        seen, theirs = (seen.flip(2), theirs.mirrored()) if mirror else (seen, theirs)
+        ours = head(seen, aspects[index])
+        # `iou_kernel_loss`, with a whole forecast for the truth.
+        apart = (ours.expected_iou(ours.guesses) - 2 * theirs.expected_iou(ours.guesses)) * ours.weights
+        size, position = torch.rand(2, IMITATED, 24, 2, device=device)
+        boxes = placed(0.4 + 0.6 * size, position)
+        return apart.sum(1).mean() + 10 * mse_loss(ours.kept_interest(boxes), theirs.kept_interest(boxes))
+
+    return loss
+
+
+def train_forecaster(
+    model: Forecaster,
+    examples: Sequence[Cropped],
+    job: Job,
+    teacher: Forecaster | None = None,
+    unlabelled: Sequence[Photo] = (),
+) -> Curve:
     """Each head takes its own share of every batch. The schedule is fixed, so no photo is held back."""
     settings, device = model.settings, pick_device()
     reduced = fitted_components(model.components, photos_of(examples), settings.backbone)
     truth, aspects = true_boxes(examples).to(device), aspects_of(examples).to(device)
     pairs, margins = (tensor.to(device) for tensor in vote_tensors(examples))
+    imitation = _imitation(model, teacher, list(unlabelled)) if teacher else None
 
     def loss(step: Step) -> Logs:
         # Where a process has fewer photos than heads, each head still needs one.
@@ -100,6 +139,10 @@ def train_forecaster(model: Forecaster, examples: Sequence[Cropped], job: Job) -
             crops.append(iou_kernel_loss(forecast, box))
             votes.append(vote_loss(10 * sharpness * (scores[:, ::2] - scores[:, 1::2]), margins[index]))
         crop, vote = torch.stack(crops).mean(), torch.stack(votes).mean()
-        return {"loss": crop + settings.vote_weight * vote, "crop loss": crop, "vote loss": vote}
+        total = crop + settings.vote_weight * vote
+        if imitation:
+            each = [imitation(head, step.number % 2 == 1) for head in model.heads]  # type: ignore[arg-type]
+            total = total + IMITATION_WEIGHT * torch.stack(each).mean()
+        return {"loss": total, "crop loss": crop, "vote loss": vote}
 
     return fit(model, loss, settings.train, job, bfloat16=False)  # box edges need more than 8 bits

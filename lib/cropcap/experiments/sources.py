@@ -11,6 +11,7 @@ from cropcap.data.examples import Captioned, Cropped, Dataset, Example, Item
 from cropcap.data.fcdb import read_fcdb
 from cropcap.data.flickr8k import read_flickr8k
 from cropcap.data.folders import Download, read_photo_folder
+from cropcap.data.subjects import SUBJECTS, WithSubjects, read_subjects
 from cropcap.data.tables import CAPTIONS, CROPS, own_table, read_caption_table, read_crop_table
 from cropcap.runs import Run
 
@@ -29,6 +30,14 @@ def captioned_photos(run: Run) -> Dataset[Captioned]:
     name = run.profile.data.captions
     read = read_coco if name == "coco" else read_flickr8k
     return _read(run, "captioned", demo.captioned_scenes, read, name, CAPTIONS)
+
+
+def subject_photos(run: Run) -> Dataset[WithSubjects]:
+    if run.data is None:
+        return demo.scenes_with_subjects(run.profile.data.scenes)
+    if not (table := own_labels(run, SUBJECTS)):
+        raise CropcapError(f"The data folder has no {SUBJECTS}. tools/label_subjects.py writes it.")
+    return run.first_seed.remembered("subjects", lambda: read_subjects(table))
 
 
 SOURCES: dict[str, Callable[[Run], Dataset[Any]]] = {

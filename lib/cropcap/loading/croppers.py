@@ -49,7 +49,8 @@ def _checkpoints(name: str, run: Path) -> list[Path]:
     return []
 
 
-def open_method(name: str, run: Path = SHIPPED_RUN) -> Method:
+def open_method(name: str, run: Path = SHIPPED_RUN, subjects: bool = True) -> Method:
+    """With `subjects`, it minds them if the run has a finder."""
     if name not in CROP_METHODS:
         raise CropcapError(f"Unknown method {name!r}. Choose from: {', '.join(CROP_METHODS)}.")
     if not (paths := _checkpoints(name, run)):
@@ -64,7 +65,7 @@ def open_method(name: str, run: Path = SHIPPED_RUN) -> Method:
             method = _forecast_agent(paths[0], paths[1], "forecast_agent" if name == "agent" else "agent")
         else:
             return _on_the_map(*paths)
-        finder = open_finder(paths[0].stem, run, method.backbone)
+        finder = open_finder(paths[0].stem, run, method.backbone) if subjects else None
         return minding_subjects(method, finder) if finder else method
 
 

@@ -7,7 +7,7 @@ from cropcap.experiments.captioning.mixture import FLICKR8K, mixture
 from cropcap.experiments.captioning.stages import fitted_rehearsal
 from cropcap.experiments.claims import Json
 from cropcap.experiments.comparisons import measure
-from cropcap.experiments.cropping.cropper_arms import FORECASTERS, trivial_arms
+from cropcap.experiments.cropping.cropper_arms import forecasters, trivial_arms
 from cropcap.experiments.cropping.subject_arms import provide_finders
 from cropcap.experiments.feedback.matcher_stages import trained_matcher
 from cropcap.experiments.measures import Table
@@ -19,7 +19,7 @@ from cropcap.runs import Run
 
 def train_cropper(run: Run) -> None:
     provide_finders(run)
-    arms = trivial_arms(lambda run: cropped_photos(run).test) | FORECASTERS
+    arms = trivial_arms(lambda run: cropped_photos(run).test) | forecasters(subjects=True)
     _print_score(cropped_photos(run).name, measure(run, arms)["crops"], "IoU")
 
 

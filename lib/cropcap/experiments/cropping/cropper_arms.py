@@ -28,12 +28,12 @@ def on_test_photos(answer: Callable[[Run, list[Cropped]], Answers]) -> Arm:
     return lambda run: {"crops": answer(run, cropped_photos(run).test).marked(cropped_photos(run).test)}
 
 
-def opened(method: str, train: Callable[[Run], object]) -> Arm:
+def opened(method: str, train: Callable[[Run], object], subjects: bool = False) -> Arm:
     """A method that is opened from its checkpoints, as `cropcap crop` opens it."""
 
     def answer(run: Run, test: list[Cropped]) -> Answers:
         train(run)
-        return method_answers(open_method(method, run.folder), test)
+        return method_answers(open_method(method, run.folder, subjects), test)
 
     return on_test_photos(answer)
 
@@ -97,8 +97,12 @@ class CrossValidated:
         return method_answers(by_agent(player, model.settings.backbone, model), fold)
 
 
-FORECASTERS = {
-    "Fast forecaster": opened("fast", lambda run: trained_forecaster(run, fast=True)),
-    "Agent on the forecast": opened("agent", FORECAST_AGENT.trained),
-    "Forecaster": opened("forecast", trained_forecaster),
-}
+def forecasters(subjects: bool) -> dict[str, Arm]:
+    return {
+        "Fast forecaster": opened("fast", lambda run: trained_forecaster(run, fast=True), subjects),
+        "Agent on the forecast": opened("agent", FORECAST_AGENT.trained, subjects),
+        "Forecaster": opened("forecast", trained_forecaster, subjects),
+    }
+
+
+FORECASTERS = forecasters(subjects=False)

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from cropcap.core.checkpoints import checkpoint_path
 from cropcap.core.devices import pick_device
-from cropcap.core.errors import CropcapError
 from cropcap.core.locations import SHIPPED_RUN
 from cropcap.core.processes import on_main
 from cropcap.cropping.boxes import WHOLE, area, iou, overlap, placed, sides
@@ -17,15 +16,14 @@ from cropcap.cropping.methods import Method, by_forecast, minding_subjects
 from cropcap.cropping.search import largest_sides
 from cropcap.cropping.subject_training import train_finder
 from cropcap.cropping.subjects import SubjectFinder
-from cropcap.data.demo import scenes_with_subjects
-from cropcap.data.examples import Dataset, Example, aspects_of, photos_of, true_boxes
+from cropcap.data.examples import Example, aspects_of, photos_of, true_boxes
 from cropcap.data.features import feature_maps
-from cropcap.data.subjects import SUBJECTS, WithSubjects, read_subjects
+from cropcap.data.subjects import SUBJECTS, WithSubjects
 from cropcap.experiments.comparisons import Arm
 from cropcap.experiments.cropping.forecast_stages import trained_forecaster
 from cropcap.experiments.cropping.three_tests import centred_box, method_answers, true_ratios
 from cropcap.experiments.measures import Measure, Row
-from cropcap.experiments.sources import cropped_photos, own_labels
+from cropcap.experiments.sources import cropped_photos, own_labels, subject_photos
 from cropcap.loading.croppers import open_finder
 from cropcap.runs import Run, Trained
 from cropcap.settings import FINDERS
@@ -34,14 +32,6 @@ WHOLE_SUBJECT, WHOLE_FACE = 0.9, 0.99  # of a box's area
 UNRIVALLED = 0.5  # the next thing's prominence, as a share of the main one's
 FAR = 0.5  # in IoU
 TURNED = "against the grain"
-
-
-def subject_photos(run: Run) -> Dataset[WithSubjects]:
-    if run.data is None:
-        return scenes_with_subjects(run.profile.data.scenes)
-    if not (table := own_labels(run, SUBJECTS)):
-        raise CropcapError(f"The data folder has no {SUBJECTS}. tools/label_subjects.py writes it.")
-    return run.first_seed.remembered("subjects", lambda: read_subjects(table))
 
 
 def trained_finder(run: Run, forecaster: str) -> Trained[SubjectFinder]:
