@@ -17,8 +17,10 @@ from cropcap.cropping.subjects import SubjectFinder, Whereabouts
 from cropcap.settings import AgentSettings, BackboneSpec
 
 TIE_BREAK = 0.05  # of the score, among boxes about equally like an agent's own
-SUBJECT_COST, FACE_COST = 1.0, 1.5  # in a crop's score, of being sure to cut one
-RESCUE = 10.0  # the same for an alternative, of what the crops before it have cut
+# What a crop's score loses for surely cutting the subject, and a face. A person who is free to choose often
+# cuts into the subject, so more is added by the square of the share of the photo that the shape rules out.
+COSTS, FORCED_COSTS = (0.03, 0.1), (3.0, 9.0)
+RESCUE = 10.0  # what an alternative loses, for cutting what the crops before it have cut
 
 
 class Opinion(NamedTuple):
@@ -38,18 +40,30 @@ class Opinion(NamedTuple):
     ) -> Tensor:
         """[B, top, 4], best first. With `ratios` [B] an agent gives the box of that shape nearest its own."""
 
+        largest = largest_sides(aspects if ratios is None else ratios, aspects)
+        own_score = self.score_within(largest)
+
         def guide(boxes: Tensor) -> Tensor:
             if self.proposal is None:
-                return self.score(boxes)
+                return own_score(boxes)
             return iou(boxes, self.proposal[:, None]) + TIE_BREAK * self.score(boxes)
 
-        largest = largest_sides(aspects if ratios is None else ratios, aspects)
         found = [self.proposal] if self.proposal is not None and ratios is None and hold is None else []
         hints = self.whereabouts.likeliest() if self.whereabouts else None
         while len(found) < top:
             score = self._second_thoughts(guide, torch.stack(found, 1)) if found else guide
             found.append(best_boxes(score, largest, ratios is None, smallest, hold, hints))
         return torch.stack(found, 1)
+
+    def score_within(self, largest: Tensor) -> BoxScore:
+        """For crops no larger than `largest` [B, 2]. Subjects count, except in an agent's own crop."""
+        if (found := self.whereabouts) is None or self.proposal is not None:
+            return self.score
+        forced = (1 - largest.prod(-1)).square()
+        costs = torch.stack(
+            [cost + more * forced for cost, more in zip(COSTS, FORCED_COSTS, strict=True)], -1
+        )
+        return lambda boxes: self.score(boxes) - (found.chance_of_cutting(boxes) * costs[:, None]).sum(-1)
 
     def _second_thoughts(self, score: BoxScore, taken: Tensor) -> BoxScore:
         """An alternative is for when the others are wrong, so it should hold what they may have cut."""
@@ -96,16 +110,8 @@ def by_forecast(forecaster: Forecaster) -> Method:
 
 
 def minding_subjects(method: Method, finder: SubjectFinder) -> Method:
-    """A search also counts the chance of cutting the subject or a face. An agent's crop stays its own."""
-
     def consider(maps: Tensor, aspects: Tensor) -> Opinion:
-        opinion, found = method.consider(maps, aspects), finder(maps)
-
-        def score(boxes: Tensor) -> Tensor:
-            subject, face = found.chance_of_cutting(boxes).unbind(-1)
-            return opinion.score(boxes) - SUBJECT_COST * subject - FACE_COST * face
-
-        return Opinion(opinion.score if method.player else score, opinion.proposal, found)
+        return method.consider(maps, aspects)._replace(whereabouts=finder(maps))
 
     return replace(method, consider=consider)
 

@@ -1,11 +1,13 @@
 """OWL-ViT, which finds whatever a few words name."""
 
+import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from cropcap.core.devices import mixed_precision, pick_device
 from cropcap.core.errors import CropcapError
@@ -15,6 +17,7 @@ from cropcap.data.pretrained import pretrained_with_tokenizer
 REPOSITORY = "google/owlvit-base-patch32"
 SIDE = 768
 MOST_TOKENS = 16
+WORDINGS = ("{}", "the {}", "a photo of a {}")
 MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
 
@@ -40,12 +43,15 @@ def detect(pixels: Tensor, names: Sequence[str]) -> Detections:
 @lru_cache(maxsize=256)
 @torch.no_grad()
 def query_for(name: str) -> Tensor:
-    """[1, width]."""
-    tokenizer, model = _opened()
-    tokens = tokenizer(name, return_tensors="pt").to(pick_device())
+    """[1, width]: the mean of a few wordings, so that an article more or less changes nothing."""
+    (tokenizer, model), bare = _opened(), re.sub(r"^(the|an?) ", "", name.lower())
+    tokens = tokenizer([w.format(bare) for w in WORDINGS], padding=True, return_tensors="pt").to(
+        pick_device()
+    )
     if tokens.input_ids.shape[1] > MOST_TOKENS:
         raise CropcapError(f"{name!r} is too long to look for. Name one thing in a few words.")
-    return model.owlvit.text_projection(model.owlvit.text_model(**tokens).pooler_output)
+    vectors = model.owlvit.text_projection(model.owlvit.text_model(**tokens).pooler_output)
+    return normalize(vectors, dim=1).mean(0, keepdim=True)
 
 
 @cache

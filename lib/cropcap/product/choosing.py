@@ -32,32 +32,27 @@ def crops_of_shape(
     ratios = torch.full_like(aspects, float(shape.ratio)) if shape.ratio else None
     # A crop is not made smaller than its output, where the photo is large enough.
     smallest = (sizes.new_tensor(shape.size or (0, 0)) / sizes).amax(1).clamp(SMALLEST, 1)[:, None, None]
-    largest = largest_sides(aspects if ratios is None else ratios, aspects).cpu()
-    keeps = [kept(things, room) for things, room in zip(named, largest, strict=False)]
+    largest = largest_sides(aspects if ratios is None else ratios, aspects)
+    keeps = [kept(things, room) for things, room in zip(named, largest.cpu(), strict=False)]
 
     found = opinion.crops(aspects, ratios, top, smallest)
+    score = opinion.score_within(largest)
     is_special = [p.subject is not None or k.hold is not None for p, k in zip(photos, keeps, strict=True)]
-    if any(is_special):  # an agent's own crop cannot heed these
+    if any(is_special):
         blank = np.zeros((CELLS, CELLS), np.float32)
         opaque = np.stack([blank if p.subject is None else p.subject for p in photos] + [blank] * spare)
         holds = [NOTHING if keep.hold is None else keep.hold.tolist() for keep in keeps] + [NOTHING] * spare
-        opinion = opinion._replace(
-            score=with_subjects(opinion.score, sizes.new_tensor(opaque)), proposal=None
-        )
-        special = opinion.crops(aspects, ratios, top, smallest, sizes.new_tensor(holds))
-        found = torch.where(
-            sizes.new_tensor(is_special + [False] * spare).bool()[:, None, None], special, found
-        )
+        score = with_subjects(score, sizes.new_tensor(opaque))
+        # An agent's own crop cannot heed these, so its score is searched.
+        special = Opinion(score).crops(aspects, ratios, top, smallest, sizes.new_tensor(holds))
+        chosen = sizes.new_tensor(is_special + [False] * spare).bool()
+        found = torch.where(chosen[:, None, None], special, found)
 
     rows = zip(photos, found.tolist(), strict=False)
     boxes = [[to_pixels(box, picture_size(p), shape.ratio, shape.size) for box in row] for p, row in rows]
     shares = sizes.new_tensor(boxes + boxes[:1] * spare) / sizes.repeat(1, 2)[:, None]
-    judged = zip(
-        opinion.score(shares).tolist(),
-        opinion.doubt(shares).tolist(),
-        opinion.centres() or [None] * len(sizes),
-        strict=False,
-    )
+    centres: Sequence[list[float] | None] = opinion.centres() or [None for _ in photos]
+    judged = zip(score(shares).tolist(), opinion.doubt(shares).tolist(), centres, strict=False)
 
     crops = []
     for photo, keep, row, (scores, doubts, centre) in zip(photos, keeps, boxes, judged, strict=False):
@@ -67,7 +62,7 @@ def crops_of_shape(
                 photo.path,
                 photo.size,
                 (x0 + left, y0 + upper, x1 + left, y1 + upper),
-                round(score, 4),
+                round(value, 4),
                 shape.name,
                 output_size=shape.size,
                 dropped_frames=photo.dropped_frames,
@@ -76,7 +71,7 @@ def crops_of_shape(
                 not_found=keep.not_found,
                 cannot_fit=keep.cannot_fit,
             )
-            for (x0, y0, x1, y1), score, doubt in zip(row, scores, doubts, strict=True)
+            for (x0, y0, x1, y1), value, doubt in zip(row, scores, doubts, strict=True)
         ]
         crops.append([replace(crop, rank=rank) for rank, crop in enumerate(_different(each), start=1)])
     return crops

@@ -12,7 +12,7 @@ from cropcap.cropping.boxes import area, overlap, sides
 from cropcap.data.detector import detect
 
 MOST_NAMES, MOST_LETTERS = 10, 100
-LEAST_SCORE = 0.05
+LEAST_SCORE = 0.05  # one absent thing in twenty scores more
 RIVAL = 0.6  # of the best score: another such thing, which is kept too if there is room
 MOST_INSTANCES = 8
 WHOLE_ENOUGH = 0.95  # of a box, since a detector's edges are no more exact than that
