@@ -147,7 +147,7 @@ def test_the_finder_learns_where_subjects_are(tmp_path):
     )
     truth = torch.tensor([example.things[0].box for example in test])
     assert iou(found.likeliest()[:, 0], truth).mean() > 0.5  # a centred box has under 0.2
-    assert found.log_weights[:, 1].exp().sum(-1).max() < 0.1  # there are no faces
+    assert found.presence()[:, 1].max() < 0.1  # there are no faces
 
     (tmp_path / "subjects.csv").write_text(rows[0] + "\n0.png,ball,0.9,10,10,20,20")
     with pytest.raises(CropcapError, match=r"subjects\.csv: line 2 is not a box in shares"):

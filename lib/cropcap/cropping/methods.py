@@ -13,7 +13,7 @@ from cropcap.cropping.episodes import whole_episodes
 from cropcap.cropping.forecast import Forecaster
 from cropcap.cropping.scorer import Score, Scorer
 from cropcap.cropping.search import SMALLEST, BoxScore, best_boxes, largest_sides, unlike
-from cropcap.cropping.subjects import SubjectFinder, Whereabouts
+from cropcap.cropping.subjects import AS_A_PORTRAIT, SubjectFinder, Whereabouts
 from cropcap.settings import AgentSettings, BackboneSpec
 
 TIE_BREAK = 0.05  # of the score, among boxes about equally like an agent's own
@@ -63,6 +63,7 @@ class Opinion(NamedTuple):
         costs = torch.stack(
             [cost + more * forced for cost, more in zip(COSTS, FORCED_COSTS, strict=True)], -1
         )
+        costs[:, 0] *= found.presence()[:, 0]  # or a landscape is framed around a rock that may be a cow
         return lambda boxes: self.score(boxes) - (found.chance_of_cutting(boxes) * costs[:, None]).sum(-1)
 
     def _second_thoughts(self, score: BoxScore, taken: Tensor) -> BoxScore:
@@ -76,14 +77,16 @@ class Opinion(NamedTuple):
         """boxes [B, K, 4] -> [B, K] in 0..1. With no word of the subject, it is the share cut away."""
         if self.whereabouts is None:
             return 1 - area(boxes)
-        return 1 - (1 - self.whereabouts.chance_of_cutting(boxes)).prod(-1)
+        spared = (1 - self.whereabouts.chance_of_cutting(boxes, AS_A_PORTRAIT)).prod(-1)
+        whole = 1 - self.whereabouts.chance_of_cutting(boxes)[..., 0] / 3
+        return 1 - spared * whole * self.score(boxes).clamp(0, 1)  # a forecast's score is about an IoU
 
     def centres(self) -> list[list[float]] | None:
         """Of each photo's face if it is likely to have one, and else of its subject."""
         if self.whereabouts is None:
             return None
         subject, face = self.whereabouts.likeliest().unflatten(-1, (2, 2)).mean(-2).unbind(1)
-        has_face = self.whereabouts.log_weights[:, 1].exp().sum(-1, keepdim=True) > 0.5
+        has_face = self.whereabouts.presence()[:, 1:] > 0.5
         return torch.where(has_face, face, subject).tolist()
 
 

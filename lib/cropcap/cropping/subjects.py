@@ -1,5 +1,6 @@
 """Where a photo's main subject and largest face lie, read from the map that the forecaster sees."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -11,7 +12,10 @@ from cropcap.settings import SubjectSettings
 
 KINDS = ("subject", "face")
 DRAWS = 16  # cells that stand for one distribution
-SLACK = (0.04, -0.1)  # of a box's side, by which a crop may cut into it; a face needs room around it
+# The share of a box's side by which a crop may cut into its left, top, right and bottom. Below 0 is room.
+Slack = tuple[tuple[float, ...], ...]
+WHOLE: Slack = ((0.04, 0, 0.04, 0.06), (-0.1, -0.2, -0.1, -0.1))
+AS_A_PORTRAIT: Slack = ((0.15, 0, 0.15, 0.6), WHOLE[1])  # a head and shoulders is a fair crop
 
 
 class Whereabouts(NamedTuple):
@@ -30,22 +34,26 @@ class Whereabouts(NamedTuple):
         log_weights = (present.exp() / DRAWS).log().expand(-1, -1, DRAWS)
         return Whereabouts(self.boxes.gather(2, picked), self.spreads.gather(2, picked), log_weights)
 
-    def chance_of_cutting(self, crops: Tensor) -> Tensor:
+    def chance_of_cutting(self, crops: Tensor, slack: Slack = WHOLE) -> Tensor:
         """crops [B, K, 4] -> [B, K, kinds]."""
-        return (self._cut(crops) * self.log_weights.exp()[:, None]).sum(-1)
+        return (self._cut(crops, slack) * self.log_weights.exp()[:, None]).sum(-1)
 
     def missed_by(self, crops: Tensor) -> "Whereabouts":
         """The part of each mixture that all of crops [B, K, 4] cut."""
-        return self._replace(log_weights=self.log_weights + self._cut(crops).amin(1).log())
+        return self._replace(log_weights=self.log_weights + self._cut(crops, WHOLE).amin(1).log())
 
-    def _cut(self, crops: Tensor) -> Tensor:
+    def _cut(self, crops: Tensor, slack: Slack) -> Tensor:
         """[B, K, kinds, M]."""
-        slack = torch.stack([sides(self.boxes[:, kind]) * share for kind, share in enumerate(SLACK)], 1)
-        needed = torch.cat([self.boxes[..., :2] + slack, 1 - self.boxes[..., 2:] + slack], -1)
+        allowed = sides(self.boxes).repeat(1, 1, 1, 2) * _on(crops.device, slack)[:, None]
+        needed = torch.cat([self.boxes[..., :2], 1 - self.boxes[..., 2:]], -1) + allowed
         lost = torch.cat([crops[..., :2], 1 - crops[..., 2:]], -1)  # as `needed`, from each side of the photo
         lost = lost - 0.3 * (1 - lost / 0.01).relu()  # the photo's own edge cuts nothing
         room = needed.movedim(-1, 0)[:, :, None] - lost.movedim(-1, 0)[..., None, None]  # [4, B, K, kinds, M]
         return 1 - (room / self.spreads.movedim(-1, 0)[:, :, None]).sigmoid().prod(0)
+
+    def presence(self) -> Tensor:
+        """[B, kinds]."""
+        return self.log_weights.exp().sum(-1)
 
     def likeliest(self) -> Tensor:
         """[B, kinds, 4]: the box that is nearest to the others of its mixture."""
@@ -56,6 +64,12 @@ class Whereabouts(NamedTuple):
         """truth [B, kinds, M, 4] -> [B, kinds, M]."""
         errors = (truth - self.boxes) / self.spreads
         return (logsigmoid(errors) + logsigmoid(-errors) - self.spreads.log()).sum(-1)
+
+
+@cache
+def _on(device: torch.device, slack: Slack) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.tensor(slack, device=device)
 
 
 def cell_centres(side: int, device: torch.device) -> Tensor:
