@@ -1,15 +1,13 @@
 """Corrections as changes to the words of one caption, so that several people's can be laid side by side."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import NamedTuple
 
-from cropcap.captioning.phrases import tokenize, words_of
+from cropcap.captioning.phrases import Words, occurrences, tokenize, words_of
 from cropcap.feedback.record import Correction, Record, Span
-
-Words = tuple[str, ...]
 
 
 class Fix(NamedTuple):
@@ -72,7 +70,7 @@ def clash(a: Fix, b: Fix) -> bool:
 
 def includes(whole: Fix, part: Fix) -> bool:
     """Making `whole` makes `part` too, as "dog" to "tabby cat" makes "dog" to "cat"."""
-    says_it = occurrences(part.right, whole.right) > 0 if part.right else not whole.right
+    says_it = bool(occurrences(part.right, whole.right)) if part.right else not whole.right
     return whole.start <= part.start and part.end <= whole.end and says_it
 
 
@@ -80,11 +78,7 @@ def is_made(fix: Fix, old: Words, new: Words) -> bool:
     """Whether another caption has what `fix` asks of `old`."""
     fixed = (*old[: fix.start], *fix.right, *old[fix.end :])
     with_it, without = (SequenceMatcher(None, words, new).ratio() for words in (fixed, old))
-    return with_it > without and (not fix.right or occurrences(fix.right, new) > 0)
-
-
-def occurrences(part: Words, words: Sequence[str]) -> int:
-    return sum(tuple(words[i : i + len(part)]) == part for i in range(len(words)))
+    return with_it > without and bool(not fix.right or occurrences(fix.right, new))
 
 
 def moved(span: Span, old: Words, new: Words) -> Span | None:

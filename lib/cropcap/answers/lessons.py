@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import dropwhile
 from typing import NamedTuple
 
-from cropcap.answers.fixes import Fix, Words, clash, fixes_of, includes, is_made, moved, occurrences
+from cropcap.answers.fixes import Fix, clash, fixes_of, includes, is_made, moved
 from cropcap.answers.store import Store
-from cropcap.captioning.phrases import Phrases, sentence, tag, words_of
+from cropcap.captioning.phrases import Phrases, Words, occurrences, sentence, tag, words_of
 from cropcap.feedback.record import QUALITY, Correction, CorrectionType, Record
 from cropcap.feedback.words import COLOURS, NUMBERS, is_content
 
@@ -111,7 +111,7 @@ def _lingers(removal: Fix, old: Words, new: Words) -> bool:
 
 def _repeats(again: Fix, fix: Fix) -> bool:
     """Someone asked for the same words on a newer caption."""
-    return bool(fix.right) and occurrences(fix.right, again.right) > 0
+    return bool(fix.right and occurrences(fix.right, again.right))
 
 
 def _as_record(base: Record, fixes: Sequence[Fix]) -> Record:

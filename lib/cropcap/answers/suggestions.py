@@ -4,14 +4,11 @@ from collections.abc import Callable
 from itertools import takewhile
 from operator import eq
 
-from cropcap.captioning.phrases import tag, tokenize
+from cropcap.captioning.phrases import Words, tag, tokenize
 from cropcap.core.errors import CropcapError
 from cropcap.feedback.editor import Editor
 from cropcap.feedback.record import Correction, CorrectionType, MistakeType, Rating
 from cropcap.feedback.words import COLOURS, NUMBERS, PLACE_WORDS, is_content, stem
-
-Words = tuple[str, ...]
-
 
 LONGEST_SENTENCE = 300  # characters that the editor reads
 

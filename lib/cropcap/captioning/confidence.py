@@ -5,21 +5,21 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from cropcap.captioning.flaws import NEEDS_MORE, needs_more
+from cropcap.captioning.flaws import NEEDS_MORE, telling_words
 from cropcap.captioning.grounded import GroundedCaptioner
 from cropcap.captioning.layers import Memory
 from cropcap.captioning.phrases import Phrases, words_of
-from cropcap.captioning.vocabulary import UNKNOWN, Captions
+from cropcap.captioning.vocabulary import Captions
 
 CLUES = 8
-UNSURE, FEWEST_WORDS = 0.3, 4
+UNSURE, FEWEST_WORDS = 0.4, 4
 
 
 @torch.no_grad()
 def clues_of(model: GroundedCaptioner, memory: Memory, captions: Captions) -> Tensor:
     """[B, P, CLUES]: how likely, how like the photo and how common each phrase is, and its place."""
     words = captions.words
-    telling = (words > UNKNOWN) & ~needs_more(model.vocabulary, words.device)[words]
+    telling = telling_words(model.vocabulary, words.device)[words]
     count = telling.sum(-1).clamp(min=1)
     likeness = torch.einsum("bpwc,bc->bpw", model.word_vectors(words), memory.regions[:, -1]) * telling
     log_probs = model(memory, captions)[0] * captions.has_phrase

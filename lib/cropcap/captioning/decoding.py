@@ -5,6 +5,7 @@ phrase, or its sentence, waits there at no cost.
 """
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 
 import torch
@@ -21,11 +22,12 @@ from cropcap.data.cache import Rows
 
 Captioner = PhraseCaptioner | ShowAttendTell
 _Options = tuple[Tensor, Tensor]  # costs and tokens, each [rows, options]
+# The next word's log-probabilities, each beam's tokens so far and its last word -> the scores to search by.
+Steer = Callable[[Tensor, Tensor, Tensor], Tensor]
 FREE = -1  # in place of a token that a beam is made to take
 IMPROPER = 100.0  # a cost, not a ban, so that some beam always finishes
 
 
-@torch.no_grad()
 def decode(
     model: Captioner,
     memory: Memory,
@@ -41,6 +43,22 @@ def decode(
     `proper` rules out repetition and a dangling end.
     `may_wait` lets it ask a GPU whether all have ended, which a training step must not.
     """
+    captions, scores = beam_search(model, memory, beams, sample, prefix, proper, may_wait)
+    return Captions(captions.labels[::beams], captions.words[::beams]), scores[:, 0]
+
+
+@torch.no_grad()
+def beam_search(
+    model: Captioner,
+    memory: Memory,
+    beams: int,
+    sample: bool = False,
+    prefix: tuple[Captions, Tensor] | None = None,
+    proper: bool = False,
+    may_wait: bool = False,
+    steer: Steer | None = None,
+) -> tuple[Captions, Tensor]:
+    """As `decode`, but every beam's caption [B * beams] and score [B, beams], the best first."""
     if sample and beams > 1:
         raise ValueError("Sampling draws one caption per photo, so it takes no beams")
     search = _Beams(model, memory, beams, sample)
@@ -76,13 +94,14 @@ def decode(
             if proper:
                 improper = improper_words(search.tokens[rows], place, slot, model.vocabulary)
                 log_probs = log_probs - IMPROPER * improper
+            if steer:
+                log_probs = steer(log_probs, search.tokens[rows], previous)
             forced = given[:, place, slot] if slot <= model.max_words else torch.full_like(last, END)
             banned = [END] * (slot == 1) + [UNKNOWN] * (not sample)
             search.extend((place, slot), rows, search.options(log_probs, rows, forced, banned), waiting, PAD)
         search.state = model.close_phrase(search.state, search.tokens[:, place, 1:])
 
-    best = search.tokens[::beams]  # `topk` keeps each photo's beams sorted
-    return Captions(best[..., 0], best[..., 1:]), search.scores[:, 0]
+    return Captions(search.tokens[..., 0], search.tokens[..., 1:]), search.scores
 
 
 class _Beams:
@@ -140,21 +159,19 @@ def photos_at_once(beams: int) -> int:
 
 
 @torch.no_grad()
-def caption_all(
-    model: Captioner, maps: Rows | Tensor, beams: int = 1, sample: bool = False, proper: bool = False
-) -> Captions:
+def caption_all(model: Captioner, maps: Rows | Tensor, beams: int = 1, sample: bool = False) -> Captions:
     """A caption for every photo, on the CPU. The same call gives the same samples."""
     with repeatable() if sample else nullcontext():
         batches = (maps[index] for index in torch.arange(len(maps)).split(photos_at_once(beams)))
         memories = map(model.attention.remember, batches)
         parts = [
-            decode(model, memory, beams, sample, proper=proper, may_wait=True)[0].to(torch.device("cpu"))
+            decode(model, memory, beams, sample, may_wait=True)[0].to(torch.device("cpu"))
             for memory in memories
         ]
     return Captions.join(parts)
 
 
 def write_captions(
-    model: Captioner, maps: Rows | Tensor, beams: int = 1, sample: bool = False, proper: bool = False
+    model: Captioner, maps: Rows | Tensor, beams: int = 1, sample: bool = False
 ) -> list[Phrases]:
-    return model.vocabulary.decode(caption_all(model, maps, beams, sample, proper))
+    return model.vocabulary.decode(caption_all(model, maps, beams, sample))

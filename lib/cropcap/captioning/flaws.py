@@ -5,7 +5,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from cropcap.captioning.vocabulary import END, PAD, START, STOP, Vocabulary
+from cropcap.captioning.vocabulary import END, PAD, START, STOP, UNKNOWN, Vocabulary
 
 _NEEDS_MORE = (
     "a an the his her their its and or but while as of with to in on at by for from into onto is are has"
@@ -16,6 +16,11 @@ NEEDS_MORE = frozenset(_NEEDS_MORE.split())  # no caption ends with one of these
 @lru_cache(maxsize=4)
 def needs_more(vocabulary: Vocabulary, device: torch.device) -> Tensor:
     return torch.tensor([word in NEEDS_MORE for word in vocabulary.words], device=device)
+
+
+def telling_words(vocabulary: Vocabulary, device: torch.device) -> Tensor:
+    """[V]: those that say something of a photo."""
+    return ~needs_more(vocabulary, device) & (torch.arange(len(vocabulary), device=device) > UNKNOWN)
 
 
 def improper_labels(tokens: Tensor, place: int, vocabulary: Vocabulary) -> Tensor:

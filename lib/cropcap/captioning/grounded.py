@@ -87,5 +87,10 @@ class GroundedCaptioner(PhraseCaptioner):
         return torch.cat([features, state["photo"]], -1), stepped
 
 
+def is_grounded(settings: CaptionerSettings) -> bool:
+    """Whether its maps share a space with words, as only CLIP's do."""
+    return settings.backbone.name == "clip"
+
+
 def architecture_for(settings: CaptionerSettings) -> type[PhraseCaptioner]:
-    return GroundedCaptioner if settings.backbone.name == "clip" else PhraseCaptioner
+    return GroundedCaptioner if is_grounded(settings) else PhraseCaptioner

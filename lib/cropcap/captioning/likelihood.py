@@ -22,6 +22,11 @@ def encode_for(model: Captioner, sentences: Sequence[Words]) -> Captions:
     return model.vocabulary.encode(phrased, model.max_phrases, model.max_words).to(pick_device())
 
 
+def _loss(model: Captioner, maps: Tensor, captions: Captions) -> Logs:
+    log_probs, _ = model(model.attention.remember(maps), captions)
+    return {"loss": -log_probs.sum() / (captions.words != PAD).sum()}
+
+
 def train_likelihood(
     model: Captioner,
     maps: Rows,
@@ -37,8 +42,7 @@ def train_likelihood(
     def loss(step: Step) -> Logs:
         index = step.sample(len(maps))
         batch = captions[(per_photo * index[:, None] + torch.arange(per_photo)).flatten()]
-        log_probs, _ = model(model.attention.remember(maps[index]), batch)
-        return {"loss": -log_probs.sum() / (batch.words != PAD).sum()}
+        return _loss(model, maps[index], batch)
 
     return fit(model, loss, schedule, job, validate)
 
@@ -57,7 +61,6 @@ def train_on_pairs(
 
     def loss(step: Step) -> Logs:
         index = order[step.sample(len(order))].sort().values
-        log_probs, _ = model(model.attention.remember(maps_of(index)), batch := captions[index])
-        return {"loss": -log_probs.sum() / (batch.words != PAD).sum()}
+        return _loss(model, maps_of(index), captions[index])
 
     return fit(model, loss, schedule, job, validate)

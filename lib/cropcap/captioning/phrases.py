@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 CHUNKER = "textblob 0.20.1"
@@ -15,6 +16,7 @@ _BEFORE_PREPOSITIONS = {("next", "to"), ("close", "to"), ("front", "of"), ("top"
 _CONJUNCTIONS = {"and", "or", "but", "while", "as"}
 _DETERMINERS = {"a", "an", "the", "his", "their", "its"}
 _SINGULAR = {"a", "an", "one", "another"}
+_VOWEL_SOUND = re.compile("(?!e[uw]|uni|us[aeu]|ute|uk|one$)[aeiou]|hour|honest|heir")
 
 
 class Phrase(NamedTuple):
@@ -23,7 +25,7 @@ class Phrase(NamedTuple):
 
 
 Phrases = tuple[Phrase, ...]
-Words = Sequence[str]
+Words = tuple[str, ...]
 
 
 def tokenize(text: str) -> tuple[str, ...]:
@@ -97,6 +99,21 @@ def chunk(words: Sequence[str]) -> Phrases:
 
 def words_of(phrases: Phrases) -> tuple[str, ...]:
     return tuple(word for phrase in phrases for word in phrase.words)
+
+
+def occurrences(part: Words, words: Words) -> list[int]:
+    """Each place in `words` where `part` starts."""
+    return [i for i in range(len(words)) if words[i : i + len(part)] == part]
+
+
+def with_right_articles(words: Words, trusted: Container[tuple[str, str]] = ()) -> Words:
+    """Each "a" or "an" goes by the next word's spelling, except in `trusted` pairs such as "an mp3"."""
+    return tuple(
+        ("an" if _VOWEL_SOUND.match(after) else "a")
+        if word in ("a", "an") and (word, after) not in trusted
+        else word
+        for word, after in pairwise((*words, "."))
+    )
 
 
 def sentence(phrases: Phrases) -> str:

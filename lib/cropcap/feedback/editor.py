@@ -12,15 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from cropcap.captioning.flaws import NEEDS_MORE
-from cropcap.captioning.phrases import tokenize
+from cropcap.captioning.phrases import Words, tokenize
 from cropcap.core.devices import has_fast_bfloat16, mixed_precision, pick_device
 from cropcap.feedback.restoring import with_the_rest
 from cropcap.feedback.text_encoder import pretrained_text_model
 from cropcap.feedback.words import could_come_from, is_content, stem
 from cropcap.settings import EditorSettings, Schedule
 from cropcap.training import Curve, Job, Logs, Step, fit
-
-Words = tuple[str, ...]
 
 ADAPTED = ("q", "v", "o", "wo")  # T5's names for the matrices that change
 UNCLEAR = "unclear"  # what it writes when the sentence gives no fix

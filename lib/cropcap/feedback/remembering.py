@@ -3,6 +3,7 @@
 The captioner's weights stay as they are, so a lesson cannot damage an unrelated caption.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,15 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from cropcap.captioning.phrases import Phrase, Phrases, words_of
+from cropcap.captioning.phrases import Phrase, Phrases, Words, occurrences, with_right_articles, words_of
 from cropcap.captioning.saying import Said
 from cropcap.data import clip
 from cropcap.data.pooling import pool_maps
 
 SAME_PHOTO = 0.92  # as every likeness here, a cosine after the average photo is taken away
-LEAST_LIKENESS, LIKENESS_SLACK, LEAN_SLACK = 0.4, 0.2, 0.1
+LEAST_LIKENESS, LIKENESS_SLACK, LEAN_SLACK = 0.2, 0.25, 0.1  # chosen on validation photos
 
-Words = tuple[str, ...]
 Swap = tuple[Words, Words]  # the wrong words, and the right ones
 
 
@@ -95,33 +95,38 @@ class _Rule:
     def __init__(self, swap: Swap, lean: Tensor, themes: Tensor, examples: Sequence[Example]) -> None:
         self.wrong, self.right = swap
         has_swap = torch.tensor([swap in example.swaps for example in examples])
-        says_wrong = torch.tensor([_place(self.wrong, words_of(e.caption)) >= 0 for e in examples])
+        says_wrong = torch.tensor([bool(occurrences(self.wrong, words_of(e.caption))) for e in examples])
         self.corrected, self.approved = themes[has_swap], themes[says_wrong & ~has_swap]
         self.theme, self.lean = normalize(self.corrected.sum(0), dim=0), lean
         others = normalize(self.corrected.sum(0) - self.corrected, dim=1)
         self.least_likeness = max(
             LEAST_LIKENESS, float((others * self.corrected).sum(1).mean()) - LIKENESS_SLACK
         )
-        # Or three women at tennis, who were called men, would turn every man on a court into a woman.
-        self.least_lean = float((self.corrected @ lean).mean()) - LEAN_SLACK
+        # Where CLIP itself sees the new name in the corrected photos, it must in a new one too: or five
+        # poodles would make a poodle of every dog. Where it does not, the name is a preference.
+        leaning = float((self.corrected @ lean).mean())
+        self.least_lean = leaning / 2 if leaning > 0 else leaning - LEAN_SLACK
 
     def applied(self, caption: Phrases, theme: Tensor) -> Phrases:
         swapped = tuple(Phrase(label, self._swapped(words)) for label, words in caption)
-        if swapped == caption or _place(self.right, words_of(caption)) >= 0:
+        if swapped == caption or occurrences(self.right, words_of(caption)):
             return caption
         is_like = theme @ self.theme >= self.least_likeness and theme @ self.lean >= self.least_lean
         is_approved = (self.approved @ theme > (self.corrected @ theme).max()).any()
         return swapped if is_like and not is_approved else caption
 
     def _swapped(self, words: Words) -> Words:
-        for ending in ("", "s"):
-            wrong, right = ((*part[:-1], part[-1] + ending) for part in (self.wrong, self.right))
-            if (start := _place(wrong, words)) >= 0:
-                before = words[:start]
-                if before[-1:] in (("a",), ("an",)):
-                    before = (*before[:-1], "an" if right[0][0] in "aeiou" else "a")
-                return (*before, *right, *words[start + len(wrong) :])
+        for wrong, right in ((self.wrong, self.right), (_plural(self.wrong), _plural(self.right))):
+            if places := occurrences(wrong, words):
+                return with_right_articles((*words[: places[0]], *right, *words[places[0] + len(wrong) :]))
         return words
+
+
+def _plural(name: Words) -> Words:
+    for ending, plural in (("(?<!hu)man", "men"), ("(?<=[^aeiou])y", "ies"), ("(s|x|ch|sh)", r"\1es")):
+        if re.search(f"{ending}$", name[-1]):
+            return *name[:-1], re.sub(f"{ending}$", plural, name[-1])
+    return *name[:-1], name[-1] + "s"
 
 
 def _keys(photos: Tensor) -> Tensor:
@@ -130,7 +135,3 @@ def _keys(photos: Tensor) -> Tensor:
 
 def _themes(photos: Tensor) -> Tensor:
     return normalize(photos[..., : clip.WIDTH].float().mean(1), dim=1)
-
-
-def _place(part: Words, words: Words) -> int:
-    return next((i for i in range(len(words)) if words[i : i + len(part)] == part), -1)

@@ -3,9 +3,9 @@
 from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
 
-from cropcap.feedback.words import NUMBERS, is_content, stem, with_right_articles
+from cropcap.captioning.phrases import Words, with_right_articles
+from cropcap.feedback.words import NUMBERS, is_content, stem
 
-Words = tuple[str, ...]
 _OPENERS = NUMBERS | {"a", "an", "the", "some"}
 
 

@@ -1,10 +1,9 @@
 """Which words carry meaning, and which are forms of one another."""
 
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import cache, lru_cache
-from itertools import pairwise
 
 from cropcap.captioning.phrases import tokenize
 
@@ -48,16 +47,6 @@ def stem(word: str) -> str:
 
 def is_content(word: str) -> bool:
     return word[0].isalnum() and not any(word in group for group in (_SMALL_WORDS, PLACE_WORDS, AUXILIARIES))
-
-
-def with_right_articles(words: Sequence[str], trusted: Container[tuple[str, str]] = ()) -> tuple[str, ...]:
-    """Each "a" or "an" goes by the next word's first letter, except in `trusted` pairs such as "an hour"."""
-    return tuple(
-        ("an" if after[0] in "aeiou" else "a")
-        if word in ("a", "an") and (word, after) not in trusted
-        else word
-        for word, after in pairwise((*words, "."))
-    )
 
 
 def could_come_from(word: str, sources: Sequence[str]) -> bool:

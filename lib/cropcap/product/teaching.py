@@ -9,6 +9,7 @@ import torch
 
 from cropcap.answers.lessons import Lesson, lessons_in, swaps_in
 from cropcap.answers.store import Store
+from cropcap.captioning.grounded import is_grounded
 from cropcap.captioning.phrases import Phrases, sentence
 from cropcap.core.checkpoints import checkpoint_path, learned_state, store_stage
 from cropcap.core.errors import CropcapError
@@ -44,17 +45,24 @@ def teach_from_store(
     """`run` is only read. With the feedback network, the captioner's weights are trained too."""
     if any(checkpoint_path(out, stage).exists() for stage in STAGES):
         raise CropcapError(f"{out} has a captioner already, and it is left alone. Choose another --out.")
-    lessons, old, rehearsal = _lessons(store), Captioner(run), open_rehearsal(run)
-    network = open_matcher(run) if with_fbn else None
+    return _teach(store, _lessons(store), Captioner(run), out, settings if with_fbn else None)
+
+
+def _teach(
+    store: Store, lessons: list[Lesson], old: Captioner, out: Path, training: TeachSettings | None = None
+) -> list[Change]:
+    rehearsal = open_rehearsal(old.run)
+    network = open_matcher(old.run) if training else None
     checkpoint_path(out, "").parent.mkdir(parents=True, exist_ok=True)  # fail now, not after training
     model, maps, records = old.model, _maps(store, lessons, old), [lesson.record for lesson in lessons]
-    if network:
+    if training:
         model = with_words_of(model, records)
-        teach(model, maps, records, rehearsal, schedule_for(settings, len(records)), Job("teaching"), network)
+        teach(model, maps, records, rehearsal, schedule_for(training, len(records)), Job("teaching"), network)
 
     examples = [Example(lesson.record.versions()[-1], swaps_in(lesson)) for lesson in lessons]
-    carries_over = model.settings.backbone.name == "clip"
-    save_memories(out, remembered(maps, examples, rehearsal.average(), old.memories, carries_over))
+    save_memories(
+        out, remembered(maps, examples, rehearsal.average(), old.memories, is_grounded(model.settings))
+    )
     store_stage(out, "rehearsal", rehearsal, {})
     if old.confidence:
         store_stage(out, "confidence", old.confidence, {})
@@ -70,7 +78,7 @@ def teach_once(store: Store, run: Path) -> tuple[Path, list[Change]]:
     out = run / f"taught-{fingerprint(recipe)[:8]}"
     if checkpoint_path(out, STAGES[0]).exists():
         return out, _changes(lessons, _maps(store, lessons, old), Captioner(out))
-    return out, teach_from_store(store, out, run)
+    return out, _teach(store, lessons, old, out)
 
 
 def _lessons(store: Store) -> list[Lesson]:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 import torch
 
 from cropcap.captioning.confidence import Confidence, clues_of
-from cropcap.captioning.decoding import decode
 from cropcap.captioning.grounded import GroundedCaptioner
+from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.phrases import Phrase, chunk, tokenize, words_of
 from cropcap.captioning.saying import Said, say
+from cropcap.captioning.wording import best_captions
 from cropcap.data.examples import Captioned, Dataset
 from cropcap.experiments.captioning.arms import COMMONEST
 from cropcap.experiments.captioning.cider_stages import before_scst, cider_captioner, improved_maps
@@ -48,7 +49,7 @@ def fitted_confidence(run: Run) -> Trained[Confidence] | None:
     def fit_to_shares(confidence: Confidence, job: Job) -> Curve:
         with torch.no_grad():
             memory = model.attention.remember(improved_maps(run, examples)[torch.arange(len(examples))])
-        captions = decode(model, memory, proper=True)[0]
+        captions = best_captions(model, memory)
         shares = {
             (row, place): share
             for row, phrases in enumerate(model.vocabulary.decode(captions))
@@ -73,21 +74,15 @@ def fitted_confidence(run: Run) -> Trained[Confidence] | None:
 
 
 def as_shipped(run: Run, examples: Sequence[Captioned]) -> list[Said]:
-    confidence, maps = fitted_confidence(run), improved_maps(run, examples)
-    model = cider_captioner(run).model
-    return [
-        said
-        for index in maps.batches(256)
-        for said in say(model, confidence.model if confidence else None, maps[index])
-    ]
+    confidence = fitted_confidence(run)
+    return _said(run, examples, cider_captioner(run).model, confidence.model if confidence else None)
 
 
-def _by(stage: Callable[[Run], Trained]) -> Writer:
-    def write(run: Run, data: Dataset[Captioned]) -> list[Said]:
-        maps = improved_maps(run, data.test)
-        return [said for index in maps.batches(256) for said in say(stage(run).model, None, maps[index])]
-
-    return write
+def _said(
+    run: Run, examples: Sequence[Captioned], model: PhraseCaptioner, confidence: Confidence | None = None
+) -> list[Said]:
+    maps = improved_maps(run, examples)
+    return [said for index in maps.batches(128) for said in say(model, confidence, maps[index])]
 
 
 def on_each_set(write: Writer) -> Arm:
@@ -125,9 +120,9 @@ def _calibration(captions: Sequence[Said], examples: Sequence[Captioned]) -> Row
     return {name: Measure([(sum(row), len(row)) for row in rows], ratio) for name, rows in bands.items()}
 
 
-SHIPPED = "Shipped: repeats and unsure endings left out"
+SHIPPED = "Shipped: beam search, unsure endings left out"
 ARMS = {
     COMMONEST: on_each_set(lambda run, data: [Said(chunk(commonest_caption(data.train)))] * len(data.test)),
-    "Likelihood alone": on_each_set(_by(before_scst)),
+    "Likelihood alone": on_each_set(lambda run, data: _said(run, data.test, before_scst(run).model)),
     SHIPPED: on_each_set(lambda run, data: as_shipped(run, data.test)),
 }

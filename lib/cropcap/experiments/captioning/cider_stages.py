@@ -8,7 +8,7 @@ from statistics import mean
 import torch
 from torch import Tensor
 
-from cropcap.captioning.grounded import GroundedCaptioner, architecture_for
+from cropcap.captioning.grounded import GroundedCaptioner, architecture_for, is_grounded
 from cropcap.captioning.hierarchical import PhraseCaptioner
 from cropcap.captioning.likelihood import train_on_pairs
 from cropcap.captioning.phrases import CHUNKER, tokenize
@@ -110,7 +110,7 @@ def _best(curve: Curve) -> float:
 
 def _texts(run: Run) -> list[str]:
     """Only CLIP can stand a text in for a photo."""
-    return mixture(run).texts if run.profile.improved_captioner.backbone.name == "clip" else []
+    return mixture(run).texts if is_grounded(run.profile.improved_captioner) else []
 
 
 def _stand_ins(run: Run) -> StandIns | None:

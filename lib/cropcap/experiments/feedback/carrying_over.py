@@ -2,12 +2,13 @@
 
 import random
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
 
+from cropcap.captioning.grounded import is_grounded
 from cropcap.captioning.phrases import chunk, tokenize, words_of
-from cropcap.captioning.saying import Said
 from cropcap.data.examples import Captioned
 from cropcap.experiments.captioning.as_shipped import as_shipped
 from cropcap.experiments.captioning.cider_stages import improved_maps, training_photos
@@ -29,8 +30,12 @@ class Kind(NamedTuple):
     marks: str = ""  # a photo is of the kind if its captions have one of these words; by default, `wrong`
 
     def has(self, example: Captioned) -> bool:
-        said = set(map(stem, tokenize(" ".join(example.captions))))
-        return not said.isdisjoint(map(stem, tokenize(self.marks or self.wrong)))
+        return not _stems(example.captions).isdisjoint(_stems((self.marks or self.wrong,)))
+
+
+@lru_cache(maxsize=2**15)
+def _stems(texts: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(stem, tokenize(" ".join(texts))))
 
 
 KINDS = (
@@ -50,30 +55,34 @@ def outcome(
     before = shared.remembered(f"said of {len(tested)} photos", lambda: as_shipped(shared, tested))
     average = fitted_rehearsal(shared, settings, training_photos(shared)).model.average()
     follows: list[bool] = []
+    named: list[bool] = []
     strays: list[bool] = []
-    together: tuple[list[Captioned], list[Example]] = [], []
-
-    def recalled(photos: list[Captioned], examples: list[Example]) -> list[Said]:
-        if not (teach and photos):
-            return before
-        their_maps, is_clip = (
-            improved_maps(run, photos)[torch.arange(len(photos))],
-            settings.backbone.name == "clip",
-        )
-        return remembered(their_maps, examples, average, None, is_clip).recalled(maps, before)
+    scores: list[Row] = []
 
     for kind in KINDS:
-        photos, examples = _corrected(shared, kind, list(filter(kind.has, taught)), rng)
-        for example, old, new in zip(tested, before, recalled(photos, examples), strict=True):
+        photos, examples = (
+            _corrected(shared, kind, list(filter(kind.has, taught)), rng) if teach else ([], [])
+        )
+        after = before
+        if photos:
+            their_maps = improved_maps(run, photos)[torch.arange(len(photos))]
+            after = remembered(their_maps, examples, average, None, is_grounded(settings)).recalled(
+                maps, before
+            )
+        for example, old, new in zip(tested, before, after, strict=True):
             (follows if kind.has(example) else strays).append(new.phrases != old.phrases)
-        together = together[0] + photos, together[1] + examples
-    scores = score_phrased([said.phrases for said in recalled(*together)], tested)
+            if kind.has(example) and stem(kind.wrong) in map(stem, words_of(old.phrases)):
+                named.append(new.phrases != old.phrases)
+        if photos or not scores:
+            scores.append(score_phrased([said.phrases for said in after], tested))
+    worst = min(scores, key=lambda row: row.get("CIDEr-D", row["BLEU-4"]).value)
     return {
         "new photos": {
             "Of the kind, that follow": Measure(follows or [False]),
+            "Of those that had the old name": Measure(named or [False]),
             "Others, that change": Measure(strays),
         },
-        "all kinds taught at once": {name: scores[name] for name in ("BLEU-4", "CIDEr-D") if name in scores},
+        "the costliest kind taught": {name: worst[name] for name in ("BLEU-4", "CIDEr-D") if name in worst},
     }
 
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from cropcap.captioning.phrases import tokenize, words_of
+from cropcap.captioning.phrases import Words, tokenize, words_of
 from cropcap.experiments.captioning.mixture import LABELS
 from cropcap.experiments.comparisons import Arm
 from cropcap.experiments.feedback.matcher_stages import crowd_examples
 from cropcap.experiments.feedback.templated_edits import templated_edits
 from cropcap.experiments.measures import Measure, Row
-from cropcap.feedback.editor import Edit, Editor, Words, train_editor
+from cropcap.feedback.editor import Edit, Editor, train_editor
 from cropcap.feedback.fbn import WRONG
 from cropcap.feedback.fbn_training import Labelled
 from cropcap.feedback.record import phrase_spans
@@ -34,12 +34,12 @@ def written_edits(split: str) -> list[dict[str, str]]:
 def trained_editor(run: Run) -> Trained[Editor]:
     """On the model-written corrections, and then again with templated ones among them."""
     settings, rows = run.profile.editor, written_edits("train")
-    written = [Edit(tokenize(row["caption"]), row["feedback"], tokenize(row["corrected"])) for row in rows]
     scenes = (LABELS / "texts.txt").read_text(encoding="utf-8").splitlines()[::2]
-    captions = [*dict.fromkeys(edit.corrected for edit in written[::2] if edit.corrected)]
-    mixed = written + templated_edits(captions + list(map(tokenize, scenes)))
 
     def train(editor: Editor, job: Job) -> Curve:
+        written = [Edit(tokenize(r["caption"]), r["feedback"], tokenize(r["corrected"])) for r in rows]
+        captions = [*dict.fromkeys(edit.corrected for edit in written[::2] if edit.corrected)]
+        mixed = written + templated_edits(captions + list(map(tokenize, scenes)))
         train_editor(editor, written, settings.train, Job("editor, first part", job.seed))
         return train_editor(editor, mixed, settings.polish, job)
 
@@ -48,7 +48,7 @@ def trained_editor(run: Run) -> Trained[Editor]:
         notebook=None,
         code=trained_editor,
         settings={"editor": settings},
-        data=mixed,
+        data=[rows, scenes],
         build=lambda: Editor(settings),
         train=train,
     )

@@ -3,11 +3,11 @@
 import random
 from collections.abc import Iterator, Sequence
 
-from cropcap.captioning.phrases import chunk, tag, words_of
+from cropcap.captioning.phrases import Words, chunk, tag, with_right_articles, words_of
 from cropcap.experiments.simulated_teacher.wordings import explain
-from cropcap.feedback.editor import Edit, Words
+from cropcap.feedback.editor import Edit
 from cropcap.feedback.record import MistakeType
-from cropcap.feedback.words import COLOURS, PLACE_WORDS, with_right_articles
+from cropcap.feedback.words import COLOURS, PLACE_WORDS
 
 _QUALITIES = sorted(COLOURS) * 2 + "small large old wooden striped beige turquoise empty broken".split()  # noqa: SIM905
 _COUNTS = {"two": "2", "three": "3", "four": "4", "five": "5", "six": "6"}
