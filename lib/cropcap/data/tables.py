@@ -1,7 +1,9 @@
 """Photos labelled in a CSV file: one's own captions or crops, and Kaggle's copy of Flickr8k."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cropcap.core.errors import CropcapError
@@ -16,11 +18,13 @@ from cropcap.data.examples import (
     split_by_name,
 )
 from cropcap.data.folders import Download
+from cropcap.data.listing import list_files
 from cropcap.data.photos import Photo
-from cropcap.data.spreadsheets import read_numbers, read_rows
+from cropcap.data.saved_boxes import CROPS as CROPS
+from cropcap.data.saved_boxes import CropRow, SavedBoxes, has_reviews, read_crop_rows
+from cropcap.data.spreadsheets import read_rows
 
-CAPTIONS, CROPS = "captions.csv", "crops.csv"
-EDGES = ("x0", "y0", "x1", "y1")
+CAPTIONS = "captions.csv"
 
 
 def own_table(folder: Path, name: str) -> Path | None:
@@ -33,10 +37,10 @@ def own_table(folder: Path, name: str) -> Path | None:
 
 def read_caption_table(download: Download, path: Path, name: str = "captioned photos") -> Dataset[Captioned]:
     """A row for each caption."""
-    rows = [(line, image, caption) for line, (image, caption), _ in read_rows(path, ["image", "caption"])]
+    rows = [(path, line, image, text) for line, (image, text), _ in read_rows(path, ["image", "caption"])]
     photos, skipped = {}, []
     captions: dict[Path, list[str]] = defaultdict(list)
-    for (line, _, caption), photo in zip(rows, _photos(download, path, rows), strict=True):
+    for (_, line, _, caption), photo in zip(rows, _photos(download, rows), strict=True):
         if isinstance(example := captioned(photo, [caption], ""), str):
             skipped.append(f"{path}, line {line}: {example}")
         else:
@@ -54,15 +58,40 @@ def read_caption_table(download: Download, path: Path, name: str = "captioned ph
 
 
 def read_crop_table(download: Download, path: Path) -> Dataset[Cropped]:
-    """A row for each photo, in pixels of the upright photo."""
-    rows, skipped = read_numbers(path, "image", EDGES), []
-    examples: dict[Path, Cropped] = {}
-    for (line, image, box), photo in zip(rows, _photos(download, path, rows), strict=True):
-        if isinstance(example := photo if isinstance(photo, str) else _cropped(photo, box), str):
-            skipped.append(f"{path}, line {line}: {example}")
-        elif examples.setdefault(example.photo.path, example) != example:
-            raise CropcapError(f"{path}: line {line} gives {image} a second crop. Keep one of them.")
-    return _split("cropped photos", path, list(examples.values()), skipped)
+    """A row for each photo and shape, in pixels of the upright photo. Reviews of subfolders count too."""
+    rows, skipped = read_crop_rows(path), []
+    for table in download.namesakes(CROPS):
+        if table.parent != path.parent and has_reviews(table):
+            rows += [row for row in read_crop_rows(table) if row.stamp]
+    examples: dict[tuple[Path, str], Cropped] = {}
+    rows = _as_named_now(download, rows)
+    photos = _photos(download, [(row.table, row.line, row.image, row.box) for row in rows])
+    for row, photo in zip(rows, photos, strict=True):
+        if row.stamp and not isinstance(photo, str) and not row.is_of(photo.path):
+            photo = f"{photo.path}: the photo has changed since its box was saved"
+        if isinstance(example := photo if isinstance(photo, str) else _cropped(photo, row.box), str):
+            skipped.append(f"{row.place}: {example}")
+        elif examples.setdefault((example.photo.path, row.shape), example) != example:
+            raise CropcapError(
+                f"{row.table}: line {row.line} gives {row.image} a second crop. Keep one of them."
+            )
+    found = _split("cropped photos", path, list(examples.values()), skipped)
+    # Intervals take each test example for a photo of its own.
+    return replace(found, test=list({example.photo.path: example for example in found.test}.values()))
+
+
+def _as_named_now(download: Download, rows: list[CropRow]) -> list[CropRow]:
+    """Reviewed rows name their photos by whole paths, and follow a photo that was renamed."""
+
+    def key(row: CropRow) -> tuple[str, int]:
+        return os.path.abspath(row.table), row.line
+
+    files = {key(row): row.table.parent / row.image for row in rows if row.stamp}
+    if not all(map(os.path.exists, files.values())):
+        saved = SavedBoxes()
+        for file in filter(os.path.isfile, list_files(download.folder)):
+            files |= {key(row): file for row in saved.rows_of(file) if row.is_of(file)}
+    return [row._replace(image=os.path.abspath(files[key(row)])) if row.stamp else row for row in rows]
 
 
 def _cropped(photo: Photo, box: list[float]) -> Cropped | str:
@@ -78,13 +107,13 @@ def _cropped(photo: Photo, box: list[float]) -> Cropped | str:
     return Cropped(photo, (x0 / width, y0 / height, x1 / width, y1 / height))
 
 
-def _photos(download: Download, table: Path, rows: Sequence[tuple[int, str, object]]) -> list[Photo | str]:
-    """The photo that each (line, image, label) names, or why there is none."""
-    for line, image, label in rows:
+def _photos(download: Download, rows: Sequence[tuple[Path, int, str, object]]) -> list[Photo | str]:
+    """The photo that each (table, line, image, label) names, or why there is none."""
+    for table, line, image, label in rows:
         if label and not image:  # the row above may be meant, or the table may have been sorted since
             raise CropcapError(f"{table}: line {line} names no photo. Put the photo's name on every row.")
-    places = [f"{table}: line {line}" for line, _, _ in rows]
-    return download.photos([image for _, image, _ in rows], places)
+    places = [f"{table}: line {line}" for table, line, _, _ in rows]
+    return download.photos([image for _, _, image, _ in rows], places)
 
 
 def _split(name: str, table: Path, examples: Sequence[Item], skipped: Iterable[str]) -> Dataset[Item]:

@@ -1,7 +1,5 @@
 """Saving what a notebook shows, in the format that each file's name asks for."""
 
-import csv
-import io
 import os
 import re
 from collections.abc import Sequence
@@ -13,6 +11,7 @@ from pylatexenc.latexencode import unicode_to_latex
 
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic, write_text
+from cropcap.data.spreadsheets import as_csv
 from cropcap.experiments.measures import Estimate
 
 Rows = Sequence[dict[str, Any]]
@@ -58,18 +57,12 @@ def _as_latex(rows: Rows) -> str:
 
 
 def _as_csv(rows: Rows) -> str:
-    """A figure and its interval's ends get a column each. Text that could pass for a formula is marked."""
+    """A figure and its interval's ends get a column each."""
 
     def cells(column: str, value: Any) -> dict[str, Any]:
         if isinstance(value, Estimate):
             return {column: value.value, f"{column}, low": value.low, f"{column}, high": value.high}
         return {column: value}
 
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
-
     spread = [{name: cell for pair in row.items() for name, cell in cells(*pair).items()} for row in rows]
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
-        map(inert, line) for line in grid_of(spread)
-    )
-    return "\N{BYTE ORDER MARK}" + text.getvalue()  # without which Excel misreads UTF-8
+    return as_csv(grid_of(spread))
