@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+from safetensors import safe_open
 
 from cropcap.core.errors import CropcapError
 
@@ -77,6 +78,13 @@ def fetched_weights(repository: str, name: str) -> Path:
         return Path(hf_hub_download(repository, name, revision=revision_of(repository)))
     except Exception as error:  # each release of the hub's client raises other kinds
         raise CropcapError(f"Cannot download {repository}: {error}\n{from_the_hub(repository)}") from error
+
+
+def fetched_tensors(repository: str, name: str, prefix: str = "") -> dict[str, torch.Tensor]:
+    """Those of a safetensors file whose names have the prefix, without it."""
+    with safe_open(fetched_weights(repository, name), "pt") as file:
+        names = [name for name in list(file.keys()) if name.startswith(prefix)]
+        return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 
 
 def drop_if_damaged(url: str) -> None:
