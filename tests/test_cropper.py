@@ -102,7 +102,11 @@ def test_a_rotated_file_gets_the_crop_of_the_upright_one(fast, tmp_path):
 
 def test_json_has_a_row_for_each_crop_and_writes_nothing(crop, tmp_path):
     status, (row,) = crop(CAT)
-    assert status == 0 and row.keys() == {"path", "size", "box", "score"} and row["size"] == [451, 300]
+    assert (
+        status == 0
+        and row.keys() == {"path", "size", "box", "score", "focal_point", "object_position", "doubt"}
+        and row["size"] == [451, 300]
+    )
     _, rows = crop(CAT, "--ratio", "1:1", "--ratio", "16:9", "--top", "2")
     assert [(r["ratio"], r["rank"]) for r in rows] == [("1:1", 1), ("1:1", 2), ("16:9", 1), ("16:9", 2)]
     assert not list(tmp_path.iterdir())

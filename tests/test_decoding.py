@@ -29,7 +29,7 @@ def assert_seen_and_cropped_as(path, expected, within=1):
     assert size == expected.size == identify(path).size
     assert np.abs(np.asarray(seen, int) - np.asarray(expected)).mean() <= within
     original = Original(path)
-    original.save(target := path.with_name("crop" + original.suffix), BOX)
+    original.save(target := path.with_name("crop" + original.suffix()), BOX)
     assert np.abs(np.asarray(decode(target)[0], int) - np.asarray(expected.crop(BOX))).mean() <= within + 1
     return target
 

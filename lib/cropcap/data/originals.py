@@ -27,14 +27,18 @@ class Loaded(NamedTuple):
     pages: int = 1
 
 
-def load_original(content: bytes) -> Loaded | None:
-    """None where neither libvips nor libheif reads the whole file."""
+def load_original(content: bytes, decoded: Image.Image | None = None) -> Loaded | None:
+    """None where neither libvips nor libheif reads the whole file.
+
+    `decoded` is Pillow's upright picture, which for a JPEG may be reduced. It serves if it has lost nothing
+    else, such as half of 16 bits.
+    """
     for kind in kinds_of(content[:16]):
         with suppress(pyvips.Error, ValueError, RuntimeError, EOFError):
             if kind == "HEIF":
-                return _heic(content)
+                return _heic(content, decoded)
             if kind in _LOADERS:
-                return _by_libvips(content, kind)
+                return _by_libvips(content, kind, decoded)
     return None
 
 
@@ -63,15 +67,16 @@ def _from_array(array: np.ndarray, profile: bytes | None, interpretation: str = 
     return _with_profile(pixels, profile)
 
 
-def _heic(content: bytes) -> Loaded:
+def _heic(content: bytes, decoded: Image.Image | None) -> Loaded:
     file = pillow_heif.open_heif(io.BytesIO(content), convert_hdr_to_8bit=False)
     check_size(*file.size)
     coding = {key: file.info[key] for key in ("nclx_profile", "bit_depth") if key in file.info}
-    pixels = _from_array(np.asarray(file), file.info.get("icc_profile"))
+    source = decoded if decoded and decoded.mode == file.mode and coding.get("bit_depth") == 8 else file
+    pixels = _from_array(np.asarray(source), file.info.get("icc_profile"))
     return Loaded(pixels, "HEIF", read_header(content, "HEIF", {}), coding)
 
 
-def _by_libvips(content: bytes, kind: str) -> Loaded:
+def _by_libvips(content: bytes, kind: str, decoded: Image.Image | None) -> Loaded:
     limits = {"unlimited": True} if kind in ("JPEG", "PNG", "TIFF") else {}  # on metadata; pixels have ours
     load = getattr(pyvips.Image, f"{_LOADERS[kind]}load_buffer")
     file = load(content, access="sequential", fail_on="error", **limits)  # or what it cannot read is black
@@ -84,20 +89,35 @@ def _by_libvips(content: bytes, kind: str) -> Loaded:
     tags = header.exif if kind == "TIFF" else Image.Exif()
     if tags.get(ExifTags.Base.PhotometricInterpretation) == 6 and tags.get(ExifTags.Base.Compression) != 7:
         raise ValueError("libvips takes YCbCr for RGB, unless it is compressed as JPEG")
-    pixels = _decoded(_without_spare_channels(file, tags.get(ExifTags.Base.ExtraSamples, ())))
-    if kind == "AVIF":  # which is turned as it is decoded
-        return Loaded(pixels, kind, header, _avif_coding(content, file))
-    pixels.set_type(pyvips.GValue.gint_type, "orientation", header.orientation)
-    return Loaded(pixels.autorot(), kind, header, {}, _field(file, "n-pages") or 1)
-
-
-def _decoded(file: pyvips.Image) -> pyvips.Image:
-    """A new image, without the metadata that libvips would write again of its own accord."""
-    pixels = pyvips.Image.new_from_memory(
-        file.write_to_memory(), file.width, file.height, file.bands, file.format
+    coding, pages = (_avif_coding(content, file), 1) if kind == "AVIF" else ({}, _field(file, "n-pages") or 1)
+    file = _without_spare_channels(file, tags.get(ExifTags.Base.ExtraSamples, ()))
+    if decoded and _has_all_of(file, decoded):
+        return Loaded(described_as(file, from_pillow(decoded)), kind, header, coding, pages)
+    # A new image, without the metadata that libvips would write again of its own accord.
+    memory = file.write_to_memory()
+    pixels = described_as(
+        file, pyvips.Image.new_from_memory(memory, file.width, file.height, file.bands, file.format)
     )
-    described = pixels.copy(**{name: file.get(name) for name in ("interpretation", "coding", "xres", "yres")})
-    return _with_profile(described, _field(file, "icc-profile-data"))
+    if kind != "AVIF":  # which is turned as it is decoded
+        pixels.set_type(pyvips.GValue.gint_type, "orientation", header.orientation)
+        pixels = pixels.autorot()
+    return Loaded(pixels, kind, header, coding, pages)
+
+
+def _has_all_of(file: pyvips.Image, decoded: Image.Image) -> bool:
+    mode = "RGBA" if decoded.has_transparency_data else "RGB"
+    mode = mode if decoded.mode == "P" else decoded.mode
+    interpretation = {"L": "b-w", "LA": "b-w", "RGB": "srgb", "RGBA": "srgb"}.get(mode)
+    return (file.format, file.interpretation, file.bands) == ("uchar", interpretation, len(mode))
+
+
+def described_as(model: pyvips.Image, pixels: pyvips.Image) -> pyvips.Image:
+    """The pixels, with the colour space, profile and resolution of `model`."""
+    described = pixels.copy(
+        **{name: model.get(name) for name in ("interpretation", "coding", "xres", "yres")}
+    )
+    described.remove("icc-profile-data")
+    return _with_profile(described, _field(model, "icc-profile-data"))
 
 
 def _with_profile(pixels: pyvips.Image, profile: bytes | None) -> pyvips.Image:

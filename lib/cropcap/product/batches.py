@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,18 +12,22 @@ from PIL import Image
 from torch import Tensor
 
 from cropcap.core.devices import pick_device
-from cropcap.data.features import compute_maps
-from cropcap.data.photos import PhotoError, blaming, flattened, read_picture, squashed, upright
+from cropcap.data.photo_file import PhotoFile
+from cropcap.data.photos import PhotoError, blaming, flattened, squashed, upright
+from cropcap.data.shipped_backbones import quick_maps
 from cropcap.product.inputs import Input, PathLike
 from cropcap.product.margins import inside_margins
 from cropcap.product.opacity import subject_map
+from cropcap.product.pipeline import on_threads
 from cropcap.product.shapes import PixelBox, Size
 from cropcap.settings import BackboneSpec
 
-DECODED_AT_ONCE = 32
+AHEAD = 4  # photos that each thread may decode before they are needed
+MOST_HELD = 2**29  # bytes of a batch's originals, past which it is closed early
 BATCH = 16  # every batch is padded to one size, so that a photo's map does not depend on its company
 
 Answer = TypeVar("Answer")
+Opened = TypeVar("Opened")
 
 
 class Seen(NamedTuple):
@@ -41,7 +44,7 @@ class Seen(NamedTuple):
         return self.trimmed or (0, 0, *self.size)
 
 
-def see(photo: PathLike | Image.Image, side: int, trim: bool = False, close_up: int = 0) -> Seen:
+def see(photo: PathLike | PhotoFile | Image.Image, side: int, trim: bool = False, close_up: int = 0) -> Seen:
     """`trim` leaves out bars and blank margins. `close_up` is a second side to look at."""
 
     def look(path: Path | None, image: Image.Image, size: Size, dropped_frames: int = 0) -> Seen:
@@ -58,9 +61,10 @@ def see(photo: PathLike | Image.Image, side: int, trim: bool = False, close_up: 
     if isinstance(photo, Image.Image):
         image = upright(photo)
         return look(None, image, image.size)
-    picture = read_picture(path := Path(os.path.expanduser(photo)), max(side, close_up))
-    with blaming(path):
-        return look(path, picture.image, picture.size, picture.later_frames)
+    file = photo if isinstance(photo, PhotoFile) else PhotoFile(Path(os.path.expanduser(photo)))
+    with blaming(file.path):
+        picture = file.view(side, close_up)
+        return look(file.path, picture.image, picture.size, picture.later_frames)
 
 
 def padded_maps(photos: Sequence[Seen], spec: BackboneSpec, grid: int | None = None) -> Tensor:
@@ -69,8 +73,8 @@ def padded_maps(photos: Sequence[Seen], spec: BackboneSpec, grid: int | None = N
     if pick_device().type == "cpu" and spec.size >= 200:
         at_once = 4 if spec.name == "clip" else 1  # some 200 patches keep a CPU busy
         parts = padded(pixels).split(at_once)[: math.ceil(len(photos) / at_once)]
-        return padded(torch.cat([compute_maps(part, spec, grid) for part in parts]))
-    return compute_maps(padded(pixels), spec, grid)
+        return padded(torch.cat([quick_maps(part, spec, grid) for part in parts]))
+    return quick_maps(padded(pixels), spec, grid)
 
 
 def padded(rows: Tensor) -> Tensor:
@@ -81,22 +85,29 @@ def in_batches(
     inputs: Sequence[Input], side: int, answer: Callable[[list[Seen]], Sequence[Answer]], **how: Any
 ) -> Iterator[tuple[Path, Answer | None, str | None]]:
     """Each input's path with either its answer or its error, in order. `how` is for `see`."""
+    return opened_in_batches(inputs, lambda path: see(path, side, **how), answer)
 
-    def attempt(item: Input) -> Seen | str:
+
+def opened_in_batches(
+    inputs: Sequence[Input],
+    open_photo: Callable[[Path], Opened],
+    answer: Callable[[list[Opened]], Sequence[Answer]],
+    bytes_held: Callable[[Opened], int] | None = None,
+) -> Iterator[tuple[Path, Answer | None, str | None]]:
+    def attempt(item: Input) -> Opened | str:
         try:
-            return item.error or see(item.path, side, **how)
+            return item.error or open_photo(item.path)
         except PhotoError as error:
             return error.cause
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for start in range(0, len(inputs), DECODED_AT_ONCE):
-            items = inputs[start : start + DECODED_AT_ONCE]
-            attempts = list(pool.map(attempt, items))
-            seen = [outcome for outcome in attempts if isinstance(outcome, Seen)]
-            answers = (one for i in range(0, len(seen), BATCH) for one in answer(seen[i : i + BATCH]))
-            for item, outcome in zip(items, attempts, strict=True):
-                yield (
-                    (item.path, None, outcome)
-                    if isinstance(outcome, str)
-                    else (item.path, next(answers), None)
-                )
+    waiting: list[tuple[Path, str | None]] = []
+    batch: list[Opened] = []
+    for n, outcome in enumerate(on_threads(attempt, inputs, 1 if bytes_held else AHEAD)):
+        waiting.append((inputs[n].path, outcome if isinstance(outcome, str) else None))
+        batch += [] if isinstance(outcome, str) else [outcome]
+        is_heavy = bytes_held and sum(map(bytes_held, batch)) > MOST_HELD
+        if len(batch) == BATCH or is_heavy or n + 1 == len(inputs):
+            answers, batch = list(answer(batch) if batch else ()), []
+            for path, error in waiting:
+                yield path, None if error else answers.pop(0), error
+            waiting = []

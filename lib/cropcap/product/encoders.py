@@ -10,14 +10,15 @@ import pyvips
 from PIL import TiffImagePlugin, TiffTags
 from PIL.ExifTags import Base
 
+from cropcap.data.headers import Header
 from cropcap.product.metadata import Metadata
 
 QUALITY = 95
 HEIF_QUALITY = 80
 
 
-def encode_jpeg(crop: pyvips.Image, kept: Metadata) -> bytes:
-    content = crop.jpegsave_buffer(Q=QUALITY, keep="icc")
+def encode_jpeg(crop: pyvips.Image, kept: Metadata, quality: int | None) -> bytes:
+    content = crop.jpegsave_buffer(Q=quality or QUALITY, keep="icc")
     has_density = Base.XResolution in kept.exif and crop.interpretation != "cmyk"  # JFIF knows no CMYK
     dpi = (round(per_mm * 25.4) for per_mm in (crop.xres, crop.yres))
     segments = [(0xE0, b"JFIF\0\1\2\1" + struct.pack(">2H2x", *dpi))] if has_density else []
@@ -44,8 +45,9 @@ def encode_png(crop: pyvips.Image, kept: Metadata, **options: Any) -> bytes:
     return content[:33] + added + content[33:]  # after IHDR
 
 
-def encode_webp(crop: pyvips.Image, kept: Metadata, lossless: bool) -> bytes:
-    content = bytearray(_with_xmp(crop, kept).webpsave_buffer(Q=QUALITY, lossless=lossless, keep="icc:xmp"))
+def encode_webp(crop: pyvips.Image, kept: Metadata, quality: int | None, lossless: bool) -> bytes:
+    options = {"Q": quality or QUALITY, "lossless": lossless and not quality}
+    content = bytearray(_with_xmp(crop, kept).webpsave_buffer(keep="icc:xmp", **options))
     if kept.exif:
         exif, start = kept.exif.tobytes()[6:], content.rindex(kept.xmp) - 8
         content[start:start] = b"EXIF" + struct.pack("<I", len(exif)) + _padded(exif, 2)
@@ -77,27 +79,29 @@ def _with_tags(tiff: bytes, tags: dict[Any, Any]) -> bytes:
     return b"".join([tiff[:4], struct.pack(f"{order}I", len(tiff)), memoryview(tiff)[8:], directory])
 
 
-def encode_heic(crop: pyvips.Image, kept: Metadata, coding: dict[str, Any]) -> bytes:
+def encode_heic(crop: pyvips.Image, kept: Metadata, quality: int | None, coding: dict[str, Any]) -> bytes:
     mode = ("L", "LA", "RGB", "RGBA")[crop.bands - 1] + ";16" * (crop.format == "ushort")
     file = pillow_heif.from_bytes(mode, (crop.width, crop.height), bytes(crop.write_to_memory()))
     file.info.update(coding)
     if crop.get_typeof("icc-profile-data"):
         file.info["icc_profile"] = crop.get("icc-profile-data")
     exif, content = kept.exif.tobytes() if kept.exif else None, io.BytesIO()
-    file.save(content, quality=HEIF_QUALITY, exif=exif, xmp=kept.xmp, bit_depth=_depth(crop, coding))
+    file.save(
+        content, quality=quality or HEIF_QUALITY, exif=exif, xmp=kept.xmp, bit_depth=_depth(crop, coding)
+    )
     return content.getvalue()
 
 
-def encode_avif(crop: pyvips.Image, kept: Metadata, coding: dict[str, Any]) -> bytes:
+def encode_avif(crop: pyvips.Image, kept: Metadata, quality: int | None, coding: dict[str, Any]) -> bytes:
     """An AVIF is full of offsets, so we write the EXIF and the colour codes over stand-ins."""
     crop, exif = _with_xmp(crop, kept), kept.exif.tobytes()[6:]
     room = "~" * (len(exif) + 64)
     crop.set_type(pyvips.GValue.gstr_type, "exif-ifd0-ImageDescription", room)
     codes = None if crop.get_typeof("icc-profile-data") else colour_codes(coding)
-    options = {"bitdepth": _depth(crop, coding)} | ({"profile": "srgb"} if codes else {})
-    content = bytearray(
-        crop.heifsave_buffer(compression="av1", Q=HEIF_QUALITY, effort=2, keep="exif:icc:xmp", **options)
+    options = {"Q": quality or HEIF_QUALITY, "bitdepth": _depth(crop, coding)} | (
+        {"profile": "srgb"} if codes else {}
     )
+    content = bytearray(crop.heifsave_buffer(compression="av1", effort=2, keep="exif:icc:xmp", **options))
     stop = content.index(room.encode()) + len(room)
     start = content.rindex(b"Exif\0\0", 0, stop) + 6
     content[start:stop] = exif.ljust(stop - start, b"\0")
@@ -111,6 +115,14 @@ def colour_codes(coding: dict[str, Any]) -> tuple[int, int] | None:
     stated = coding.get("nclx_profile", {})
     codes = stated.get("color_primaries", 2), stated.get("transfer_characteristics", 2)
     return None if 2 in codes or codes == (1, 13) else codes
+
+
+def stated_colours(coding: dict[str, Any], header: Header) -> dict[str, Any]:
+    """`coding`, with the colour codes of a PNG that has them."""
+    if len(codes := header.chunks.get(b"cICP", b"")) != 4:
+        return coding
+    stated = {"color_primaries": codes[0], "transfer_characteristics": codes[1]}
+    return {"nclx_profile": stated | {"matrix_coefficients": 6, "full_range_flag": 1}}
 
 
 def _depth(crop: pyvips.Image, coding: dict[str, Any]) -> int:

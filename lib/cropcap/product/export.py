@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 
 import pyvips
-from PIL import ImageChops, ImageStat
+from PIL import Image, ImageChops, ImageStat
 
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic
 from cropcap.data.headers import read_header
-from cropcap.data.originals import Loaded, from_pillow, load_original, to_pillow
-from cropcap.data.photos import PhotoError, backdrop, blaming, digest_of, read_picture
+from cropcap.data.originals import Loaded, described_as, from_pillow, load_original, to_pillow
+from cropcap.data.photo_file import PhotoFile, most_shrink
+from cropcap.data.photos import PhotoError, Picture, backdrop, blaming, digest_of, read_picture
 from cropcap.product import encoders
 from cropcap.product.marks import Mark, short_hash
 from cropcap.product.metadata import kept_metadata, resolution, time_taken
@@ -24,33 +25,59 @@ FORMAT_SUFFIXES = {
     "HEIF": (".heic", ".heif", ".hif"),
     "AVIF": (".avif",),
 }
+LOSSY = ("JPEG", "WEBP", "HEIF", "AVIF")
+# Pixels of a reduced JPEG for each of the output's. From the first, reducing costs less than quality 95 does.
+LEAST_TO_REUSE, LEAST_TO_DECODE = 1.1, 1.5
+_SRGB_PRIMARIES, _P3, _SDR_CURVES = (
+    (1, 5, 6, 7),
+    12,
+    (1, 4, 6, 7, 13, 14, 15),
+)  # near enough, in H.273's codes
 
 
 class Original:
-    """A photo at full resolution and upright, decoded once for all of its crops."""
+    """A photo, upright, from which all of its crops are cut. What a `PhotoFile` has decoded is used again."""
 
-    def __init__(self, path: Path, keep_gps: bool = False) -> None:
-        self.path, self.keep_gps = path, keep_gps
-        with blaming(path):
-            content = path.read_bytes()
-            loaded = load_original(content) or _by_pillow(path, content)
-            self._pixels, self.format, self._header, self._coding, _ = loaded
-            self._digest = digest_of(path)
-            self._origin = short_hash(os.path.realpath(path), time_taken(self._header))
-            self._is_lossless = self.format != "WEBP" or b"VP8L" in content
+    def __init__(self, photo: Path | PhotoFile, keep_gps: bool = False, quality: int | None = None) -> None:
+        file = photo if isinstance(photo, PhotoFile) else PhotoFile(photo)
+        self.path, self.keep_gps, self.quality = file.path, keep_gps, checked_quality(quality)
+        with blaming(self.path):
+            self._content, self._digest = self.path.read_bytes(), digest_of(self.path)
+            self._load(file.sharpest())
+            self._origin = short_hash(os.path.realpath(self.path), time_taken(self._header))
+
+    def _load(self, picture: Picture | None) -> None:
+        loaded = load_original(self._content, picture.image if picture else None)
+        if loaded is None:
+            picture = picture or read_picture(self.path)
+            header = read_header(self._content, picture.format, {})
+            loaded = Loaded(from_pillow(picture.image), picture.format.replace("MPO", "JPEG"), header, {})
+        self._pixels, self.format, self._header, coding, _ = loaded
+        self._coding = encoders.stated_colours(coding, self._header)
+        is_reduced = (
+            picture and picture.size != (self._pixels.width, self._pixels.height) == picture.image.size
+        )
+        self._reduced = picture if is_reduced else None
 
     @property
-    def suffix(self) -> str:
+    def bytes_held(self) -> int:
+        pixels = self._pixels
+        return len(self._content) + pixels.width * pixels.height * pixels.bands * (
+            1 + (pixels.format != "uchar")
+        )
+
+    def suffix(self, kind: str | None = None) -> str:
         """The file's own, unless that belongs to another format. Formats that we do not write become PNG."""
-        suffixes = FORMAT_SUFFIXES.get(self.format, FORMAT_SUFFIXES["PNG"])
+        suffixes = FORMAT_SUFFIXES.get(kind or self.format, FORMAT_SUFFIXES["PNG"])
         return self.path.suffix if self.path.suffix.lower() in suffixes else suffixes[0]
 
-    def mark(self, box: PixelBox, size: Size | None) -> Mark:
-        return Mark(self._digest, self._origin, short_hash(box, size, self.keep_gps))
+    def mark(self, box: PixelBox, size: Size | None, kind: str) -> Mark:
+        quality = [self.quality] if self.quality and kind in LOSSY else []  # so older marks still hold
+        return Mark(self._digest, self._origin, short_hash(box, size, self.keep_gps, *quality))
 
     def save(self, target: Path, box: PixelBox, size: Size | None = None, overwrite: bool = False) -> None:
         """Write in the format that `target`'s suffix names."""
-        kind = _kind_named_by(target)
+        kind = kind_named_by(target)
         with blaming(self.path, f"cannot write {target}: "):
             if target.exists() and target.samefile(self.path):
                 raise PhotoError(self.path, "a crop never replaces its original")
@@ -61,39 +88,71 @@ class Original:
                 scratch.write_bytes(content)
 
     def is_shown_in(self, target: Path, box: PixelBox, size: Size | None) -> bool:
-        """Whether a file has the very picture that `save` would write there."""
+        """Whether a file has the very picture that cropcap 0.2 would have written there."""
         theirs = load_original(target.read_bytes()) if target.is_file() else None
-        ours = theirs and load_original(self._encoded(_kind_named_by(target), box, size))
+        ours = theirs and load_original(Original(self.path)._encoded(kind_named_by(target), box, size))
         if not (theirs and ours):
             return False
         a, b = (to_pillow(loaded.pixels).convert("RGB") for loaded in (ours, theirs))
         return a.size == b.size and max(ImageStat.Stat(ImageChops.difference(a, b)).mean) <= 1
 
+    def _cut(self, box: PixelBox, size: Size | None) -> pyvips.Image:
+        width, height = box[2] - box[0], box[3] - box[1]
+        room = min(width / size[0], height / size[1]) if size else 1
+        if self._reduced and room * self._pixels.width < LEAST_TO_REUSE * self._reduced.size[0]:
+            shrink = most_shrink(room / LEAST_TO_DECODE)
+            self._load(PhotoFile(self.path).decoded(shrink) if shrink > 1 else None)
+        if self._reduced and size:  # Pillow, unlike libvips, takes edges that lie between pixels
+            image, full = self._reduced.image, self._reduced.size
+            x0, y0, x1, y1 = (
+                e * part / whole for e, part, whole in zip(box, image.size * 2, full * 2, strict=True)
+            )
+            scaled = image.resize(size, Image.Resampling.LANCZOS, (x0, y0, x1, y1))
+            return described_as(self._pixels, from_pillow(scaled))
+        crop = self._pixels.crop(box[0], box[1], width, height)
+        return _resized(crop, size) if size else crop
+
     def _encoded(self, kind: str, box: PixelBox, size: Size | None) -> bytes:
-        crop = self._pixels.crop(box[0], box[1], box[2] - box[0], box[3] - box[1])
-        crop = _with_resolution(_resized(crop, size) if size else crop, resolution(self._header))
-        kept = kept_metadata(self._header, kind, str(self.mark(box, size)), self.keep_gps)
+        crop = _with_resolution(self._cut(box, size), resolution(self._header))
+        kept = kept_metadata(self._header, kind, str(self.mark(box, size, kind)), self.keep_gps)
+        codes = encoders.colour_codes(self._coding)
+        if codes and kind in ("JPEG", "WEBP", "TIFF") and not crop.get_typeof("icc-profile-data"):
+            crop = _with_profile_for(crop, *codes)
         if kind == "TIFF":
             return encoders.encode_tiff(crop, kept)
-        if crop.interpretation.startswith("lab") or (crop.interpretation == "cmyk" and kind != "JPEG"):
+        stays_cmyk = kind == self.format == "JPEG"
+        if crop.interpretation.startswith("lab") or (crop.interpretation == "cmyk" and not stays_cmyk):
             crop = crop.colourspace("srgb").copy()
             crop.remove("icc-profile-data")
         if kind == "JPEG":
-            return encoders.encode_jpeg(_flattened(crop) if crop.hasalpha() else crop, kept)
+            return encoders.encode_jpeg(_flattened(crop) if crop.hasalpha() else crop, kept, self.quality)
         if kind == "WEBP":
-            return encoders.encode_webp(crop, kept, self._is_lossless)
+            is_lossless = b"VP8L" in self._content if self.format == "WEBP" else self.format not in LOSSY
+            return encoders.encode_webp(crop, kept, self.quality, is_lossless)
         if kind == "PNG":
-            if codes := encoders.colour_codes(self._coding):
-                kept.chunks[b"cICP"] = bytes([*codes, 0, 1])
+            if codes:
+                kept.chunks.setdefault(b"cICP", bytes([*codes, 0, 1]))
             mode = "" if size else self._header.mode  # scaling makes new colours
             depth = {"bitdepth": 1} if mode == "1" else {}
             return encoders.encode_png(crop, kept, palette=mode == "P", **depth)
-        return (encoders.encode_heic if kind == "HEIF" else encoders.encode_avif)(crop, kept, self._coding)
+        encode = encoders.encode_heic if kind == "HEIF" else encoders.encode_avif
+        return encode(crop, kept, self.quality, self._coding)
 
 
-def _by_pillow(path: Path, content: bytes) -> Loaded:
-    picture = read_picture(path)
-    return Loaded(from_pillow(picture.image), picture.format, read_header(content, picture.format, {}), {})
+def checked_quality(quality: int | None) -> int | None:
+    if quality is not None and not (type(quality) is int and 1 <= quality <= 100):
+        raise CropcapError(f"quality cannot be {quality!r}. Give a whole number from 1 to 100.")
+    return quality
+
+
+def _with_profile_for(crop: pyvips.Image, primaries: int, curve: int) -> pyvips.Image:
+    """For a format that has no place for colour codes. Without them the colours would be shown wrong."""
+    if curve not in _SDR_CURVES or primaries not in (*_SRGB_PRIMARIES, _P3):
+        raise ValueError("this format cannot hold the photo's HDR or wide-gamut colours; choose AVIF or PNG")
+    if primaries == _P3 and crop.bands >= 3:
+        crop = crop.copy()
+        crop.set_type(pyvips.GValue.blob_type, "icc-profile-data", pyvips.Image.profile_load("p3"))
+    return crop
 
 
 def _with_resolution(crop: pyvips.Image, dpi: tuple[float, float] | None) -> pyvips.Image:
@@ -101,7 +160,7 @@ def _with_resolution(crop: pyvips.Image, dpi: tuple[float, float] | None) -> pyv
     return crop.copy(xres=dpi[0] / 25.4, yres=dpi[1] / 25.4) if dpi else crop
 
 
-def _kind_named_by(target: Path) -> str:
+def kind_named_by(target: Path) -> str:
     for kind, suffixes in FORMAT_SUFFIXES.items():
         if target.suffix.lower() in suffixes:
             return kind

@@ -4,13 +4,12 @@ import os
 import re
 import unicodedata
 from contextlib import suppress
-from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 
 from cropcap.data.photos import PhotoError, blaming, read_picture
 from cropcap.product.cropper import Crop
-from cropcap.product.export import Original
+from cropcap.product.export import Original, kind_named_by
 from cropcap.product.inputs import EARLIER_CROP, Input, Inputs
 from cropcap.product.marks import read_mark
 
@@ -19,54 +18,55 @@ _CROP_NAME = re.compile(r"(.*)_(crop|[\d.]+x[\d.]+)(_\d+)?(-\d+)?")
 
 
 class Outputs:
-    def __init__(self, folder: Path, inputs: Inputs, numbered: bool, overwrite: bool, keep_gps: bool) -> None:
-        self.folder, self.numbered, self.overwrite = folder, numbered, overwrite
-        self._original = lru_cache(1)(partial(Original, keep_gps=keep_gps))  # a photo's crops come together
+    def __init__(self, folder: Path, inputs: Inputs, numbered: bool, kind: str | None = None) -> None:
+        self.folder, self.numbered, self.kind = folder, numbered, kind
         self._originals = {_same_on_any_disk(item.path) for item in inputs}
         self._taken: set[str] = set()
 
-    def write(self, item: Input, crop: Crop) -> tuple[Path, bool]:
-        """The crop's file, and whether an earlier command had already written it."""
-        original = self._original(item.path)
-        with blaming(item.path, f"cannot write in {self.folder}: "):
-            target = self._target(item, original, crop)
-            if _same_on_any_disk(target) in self._originals:
-                raise PhotoError(
-                    item.path, f"{target} is one of the inputs, and is left alone. Choose another --out"
-                )
-            if os.path.lexists(target) and self._is_done(target, original, crop):
-                return target, True
-            original.save(target, crop.box, crop.output_size, overwrite=True)
-            return target, False
-
-    def _target(self, item: Input, original: Original, crop: Crop) -> Path:
-        """The first of NAME, NAME-2, NAME-3... that is not another photo's crop."""
+    def claim(self, item: Input, original: Original, crop: Crop) -> Path:
+        """The first of NAME, NAME-2, NAME-3... that is not another photo's crop. Ask in the photos' order."""
         shape = "{}x{}".format(*crop.output_size) if crop.output_size else crop.ratio or "crop"
         label = "_" + shape.replace(":", "x") + f"_{crop.rank}" * self.numbered
-        stem, mark = item.name.stem, original.mark(crop.box, crop.output_size)
-        while len(os.fsencode(stem + label + original.suffix)) > LONGEST_NAME:
+        stem, suffix = item.name.stem, original.suffix(self.kind)
+        mark = original.mark(crop.box, crop.output_size, self.kind or original.format)
+        while len(os.fsencode(stem + label + suffix)) > LONGEST_NAME:
             stem = stem[:-1]
         for n in count(1):
-            target = self.folder / item.name.parent / (stem + label + f"-{n}" * (n > 1) + original.suffix)
+            target = self.folder / item.name.parent / (stem + label + f"-{n}" * (n > 1) + suffix)
             key, other = _same_on_any_disk(target), read_mark(target)
             if key not in self._taken and (other is None or mark.is_of_same_photo(other)):
                 break
         self._taken.add(key)
         return target
 
-    def _is_done(self, target: Path, original: Original, crop: Crop) -> bool:
-        """Whether the file that is there will do. Raises if it will not, and may not be replaced either."""
-        found = read_mark(target)
-        # Crops of cropcap 0.2 and earlier have no mark.
-        if found is None and not original.is_shown_in(target, crop.box, crop.output_size):
-            cause = "exists already, and is not known as this photo's crop. Move it, or choose another --out"
-        elif self.overwrite:
+    def write(self, target: Path, original: Original, crop: Crop, overwrite: bool, may_update: bool) -> bool:
+        """Whether an earlier command had already written it. `may_update` replaces only what differs."""
+        with blaming(original.path, f"cannot write in {self.folder}: "):
+            if _same_on_any_disk(target) in self._originals:
+                raise PhotoError(
+                    original.path, f"{target} is one of the inputs, and is left alone. Choose another --out"
+                )
+            if os.path.lexists(target) and _is_done(target, original, crop, overwrite, may_update):
+                return True
+            original.save(target, crop.box, crop.output_size, overwrite=True)
             return False
-        elif found and found.is_of_same_crop(original.mark(crop.box, crop.output_size)):
-            return _decodes(target)
-        else:
-            cause = "exists already, from other options or another version. --overwrite replaces it"
-        raise PhotoError(original.path, f"{target} {cause}")
+
+
+def _is_done(target: Path, original: Original, crop: Crop, overwrite: bool, may_update: bool) -> bool:
+    """Whether the file that is there will do. Raises if it will not, and may not be replaced either."""
+    found, mark = read_mark(target), original.mark(crop.box, crop.output_size, kind_named_by(target))
+    # Crops of cropcap 0.2 and earlier have no mark.
+    if not (
+        mark.is_of_same_photo(found) if found else original.is_shown_in(target, crop.box, crop.output_size)
+    ):
+        cause = "exists already, and is not known as this photo's crop. Move it, or choose another --out"
+    elif found and found.is_of_same_crop(mark) and not overwrite:
+        return _decodes(target)
+    elif overwrite or may_update:
+        return False
+    else:
+        cause = "exists already, from other options or another version. --overwrite replaces it"
+    raise PhotoError(original.path, f"{target} {cause}")
 
 
 def leave_out_crops(inputs: Inputs, folder: Path) -> None:

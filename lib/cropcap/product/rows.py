@@ -16,12 +16,19 @@ Row = dict[str, Any]
 _REMARKS = {
     "enlarged": ("enlarged {:g} times", "enlarged"),
     "dropped_frames": ("first frame or page only, {} dropped", "had frames or pages dropped"),
+    "not_found": ("not found: {}", "lacked a thing to keep"),
+    "cannot_fit": ("cannot fit: {}", "had a thing that cannot fit"),
+    "reviewed": ("reviewed", "reviewed"),
     "already_done": ("already done", "already done"),
 }
 
 
 def remarks(**values: Any) -> Row:
     return {key: value for key, value in values.items() if value}
+
+
+def _spoken(value: Any) -> Any:
+    return ", ".join(value) if isinstance(value, tuple) else value
 
 
 def print_rows(
@@ -45,7 +52,7 @@ def print_rows(
                 tqdm.write(f"{row['path']}: {row['error']}", sys.stderr)
             elif line := describe(row):
                 notes = "; ".join(
-                    words.format(row[key]) for key, (words, _) in _REMARKS.items() if key in row
+                    words.format(_spoken(row[key])) for key, (words, _) in _REMARKS.items() if key in row
                 )
                 tqdm.write(f"{line} ({notes})" if notes else line)
     outcomes = {"error": "failed"} | {key: words for key, (_, words) in _REMARKS.items()}

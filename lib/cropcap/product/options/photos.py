@@ -6,6 +6,7 @@ from pathlib import Path
 from cropcap.core.preloading import preload
 from cropcap.settings import CROP_METHODS
 
+FORMATS = ("jpeg", "jpg", "png", "webp", "avif", "tiff", "heic")
 PATHS_HELP = "photos, folders or patterns such as 'trip/**/*.jpg'"
 
 
@@ -34,6 +35,12 @@ def _add_crop(command: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print a JSON row for each crop")
     add("--overwrite", action="store_true", help="replace each photo's own earlier crops")
     add("--keep-gps", action="store_true", help="copy the photo's GPS position to its crops")
+    add("--format", type=str.lower, choices=FORMATS, help="(default: each photo's own)")
+    add("--quality", type=int, metavar="1-100", help="(default: 95 for JPEG and WebP, 80 for AVIF and HEIC)")
+    add("--manifest", type=Path, metavar="FILE", help="list files, boxes and alt text in this .json or .csv")
+    alt = command.add_mutually_exclusive_group().add_argument
+    alt("--alt-run", type=Path, metavar="DIR", help="write the alt text with this run folder's captioner")
+    alt("--no-alt", action="store_true", help="write no alt text, and download no captioner")
     command.set_defaults(handler=_crop)
 
 
@@ -46,14 +53,14 @@ def _add_caption(command: argparse.ArgumentParser) -> None:
 
 
 def _caption(arguments: argparse.Namespace) -> int:
-    preload("timm")
+    preload("cropcap.product.caption_command")
     from cropcap.product.caption_command import caption_command
 
     return caption_command(arguments)
 
 
 def _crop(arguments: argparse.Namespace) -> int:
-    preload("timm")
+    preload("cropcap.product.crop_command")
     from cropcap.product.crop_command import crop_command
 
     return crop_command(arguments)
