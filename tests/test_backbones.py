@@ -8,8 +8,13 @@ import torch
 from safetensors.torch import save
 
 from cropcap.core import model_hub
+from cropcap.core.devices import has_fast_bfloat16, pick_device
 from cropcap.core.errors import CropcapError
 from cropcap.data.backbones import Backbone
+from cropcap.data.demo import sample_photos
+from cropcap.data.features import compute_maps
+from cropcap.data.photos import load_pixels
+from cropcap.data.shipped_backbones import DINO, MOBILENET, quick_maps
 from cropcap.feedback.text_encoder import TextEncoder
 from cropcap.settings import BackboneSpec
 
@@ -119,3 +124,20 @@ def test_other_families_give_maps_at_the_size_asked_for(name, options, shape):
 def test_a_size_or_layer_that_a_model_lacks_is_a_clear_error(name, size, layer):
     with pytest.raises(CropcapError, match=name):
         Backbone(BackboneSpec(name, size, layer, pretrained=False))(torch.rand(1, 3, size, size))
+
+
+@pytest.mark.parametrize(
+    ("spec", "grid"),
+    [
+        (BackboneSpec(DINO, 224, taps=3, tap_spacing=3), None),
+        (BackboneSpec(DINO, 60, layer=-4), 2),
+        (BackboneSpec(MOBILENET, 128, taps=2), None),
+        (BackboneSpec(MOBILENET, 75, layer=-2, taps=4), None),
+        (BackboneSpec("clip", 224), 3),
+    ],
+)
+def test_the_shipped_backbones_give_the_maps_that_timm_does(spec, grid):
+    pixels = load_pixels(sample_photos()[:1], spec.size)
+    ours, timms = (maps(pixels, spec, grid).float() for maps in (quick_maps, compute_maps))
+    rounding = 0.1 if has_fast_bfloat16(pick_device()) else 1e-3
+    assert ours.shape == timms.shape and (ours - timms).norm() < rounding * timms.norm()

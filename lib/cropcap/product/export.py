@@ -102,12 +102,8 @@ class Original:
         if self._reduced and room * self._pixels.width < LEAST_TO_REUSE * self._reduced.size[0]:
             shrink = most_shrink(room / LEAST_TO_DECODE)
             self._load(PhotoFile(self.path).decoded(shrink) if shrink > 1 else None)
-        if self._reduced and size:  # Pillow, unlike libvips, takes edges that lie between pixels
-            image, full = self._reduced.image, self._reduced.size
-            x0, y0, x1, y1 = (
-                e * part / whole for e, part, whole in zip(box, image.size * 2, full * 2, strict=True)
-            )
-            scaled = image.resize(size, Image.Resampling.LANCZOS, (x0, y0, x1, y1))
+        if self._reduced and size:
+            scaled = _from_reduced(self._reduced, self._header.orientation, box, size)
             return described_as(self._pixels, from_pillow(scaled))
         crop = self._pixels.crop(box[0], box[1], width, height)
         return _resized(crop, size) if size else crop
@@ -143,6 +139,16 @@ def checked_quality(quality: int | None) -> int | None:
     if quality is not None and not (type(quality) is int and 1 <= quality <= 100):
         raise CropcapError(f"quality cannot be {quality!r}. Give a whole number from 1 to 100.")
     return quality
+
+
+def _from_reduced(picture: Picture, orientation: int, box: PixelBox, size: Size) -> Image.Image:
+    """Pillow, unlike libvips, takes edges that lie between pixels."""
+    shrink = round(max(picture.size) / max(picture.image.size))
+    # The last row and column as stored may stand for fewer pixels, and turning can bring them to the front.
+    spare = [shrink * part - whole for part, whole in zip(picture.image.size, picture.size, strict=True)]
+    shifts = spare[0] * (orientation in (2, 3, 6, 7)), spare[1] * (orientation in (3, 4, 7, 8))
+    x0, y0, x1, y1 = ((edge + shift) / shrink for edge, shift in zip(box, shifts * 2, strict=True))
+    return picture.image.resize(size, Image.Resampling.LANCZOS, (x0, y0, x1, y1))
 
 
 def _with_profile_for(crop: pyvips.Image, primaries: int, curve: int) -> pyvips.Image:
