@@ -220,7 +220,6 @@ def test_the_viewer_and_the_studio_in_jupyterlab(page, tmp_path):
         expect(page.get_by_label("Steps taken")).to_be_visible()
         keep(page, "studio_watch")
         tab("Play")
-        page.wait_for_timeout(4000)  # the tab is drawn again, and its old buttons are dead meanwhile
         press(page, "shorter")
         expect(page.get_by_text("Step 2 earned")).to_be_visible()
 

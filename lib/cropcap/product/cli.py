@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from cropcap.core.errors import CropcapError
-from cropcap.product.options import data, feedback, photos, runs
+from cropcap.product.options import data, feedback, photos, review, runs
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,6 +36,6 @@ def _parser() -> argparse.ArgumentParser:
         prog="cropcap", description="Rebuild A2-RL photo cropping and captioning taught by written feedback."
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for group in (photos, feedback, runs, data):
+    for group in (photos, review, feedback, runs, data):
         group.add_commands(commands)
     return parser

@@ -1,30 +1,20 @@
 """`cropcap feedback`: caption the photos into a store, and serve the form through Voilà."""
 
 import argparse
-import shutil
-import signal
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-import nbformat
 import numpy as np
 from tqdm import tqdm
 
 from cropcap.answers.store import Store
 from cropcap.core.errors import CropcapError
-from cropcap.core.kernels import KERNEL, own_kernel
 from cropcap.product.batches import BATCH, Seen, in_batches
 from cropcap.product.caption_command import caption_row
 from cropcap.product.captioner import Caption, Captioner, Result
 from cropcap.product.inputs import find_photos
 from cropcap.product.rows import Row, print_rows
+from cropcap.product.serving import serve
 from cropcap.product.tasks import add_task, photos_meant, see_stored
-
-CLOSED_SECONDS = 45  # after which the kernel of a closed page is stopped; an open page's never is
-PAGE = Path(__file__).with_name("form_page")
 
 
 def feedback_command(arguments: argparse.Namespace) -> int:
@@ -92,25 +82,5 @@ def _serve(store: Store, task_ids: Sequence[int], port: int, open_browser: bool)
         "from cropcap.widgets.form import FeedbackForm\nfrom cropcap.answers.store import Store\n"
         f"FeedbackForm(Store({str(store.path)!r}), {list(task_ids)})"
     )
-    spec = {"name": KERNEL, "display_name": KERNEL, "language": "python"}
-    notebook = nbformat.v4.new_notebook(
-        cells=[nbformat.v4.new_code_cell(source)],
-        metadata={"kernelspec": spec, "title": "Teach the captioner"},
-    )
     print(f"Answers are saved in {store.path}. Stop with Ctrl+C, then see: cropcap teach -h", flush=True)
-    # Voilà serves the notebook's folder too, so that holds nothing else.
-    with tempfile.TemporaryDirectory() as folder, own_kernel(without=("debugpy", "jedi")) as jupyter:
-        shutil.copytree(PAGE, jupyter / "voila" / "templates" / "cropcap")
-        nbformat.write(notebook, path := Path(folder, "feedback.ipynb"))
-        options = [
-            "--token",
-            "--Voila.ip=localhost",
-            f"--port={port}",
-            f"--Voila.open_browser={open_browser}",
-            "--template=cropcap",
-            f"--MappingKernelManager.cull_idle_timeout={CLOSED_SECONDS}",
-            "--MappingKernelManager.cull_interval=5",
-        ]
-        with subprocess.Popen([sys.executable, "-m", "voila", path, *options], cwd=folder) as server:
-            signal.signal(signal.SIGTERM, lambda *_: server.terminate())
-            return server.wait()
+    return serve(source, "Teach the captioner", port, open_browser)

@@ -14,13 +14,13 @@ from IPython.display import Markdown, display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from PIL import Image
 
-from cropcap.data.photos import Photo, open_rgb
+from cropcap.data.photos import Photo
 from cropcap.experiments.measures import Table
 from cropcap.experiments.plots import DPI, METHOD_COLOUR, TRUTH_COLOUR
 from cropcap.training import Curve
 from cropcap.widgets.saving import Rows, Targets, grid_of, save_as
+from cropcap.widgets.thumbnails import thumbnail
 
 INTERVAL = re.compile(r"\((-?[\d.]+) to (-?[\d.]+)\)")
 
@@ -59,12 +59,6 @@ def _cell(tag: str, value: Any) -> str:
     return f'<{tag} style="text-align: left">{text}</{tag}>'
 
 
-def thumbnail(photo: Photo, side: int = 320) -> Image.Image:
-    image = open_rgb(photo.path, side)
-    image.thumbnail((side, side))
-    return image
-
-
 def panels(count: int, columns: int = 6, height: float = 2.0) -> list[Axes]:
     """A grid of blank axes, the width of a notebook."""
     rows = math.ceil(count / columns)
@@ -82,7 +76,7 @@ def show_panels(grid: Sequence[Axes], save: Targets = ()) -> None:
 
 def draw_photo(panel: Axes, photo: Photo, title: str = "", boxes: Sequence[Any] = (), wrap: int = 30) -> None:
     """The first box is drawn as a method's, in orange; a second as the truth, in dashed blue."""
-    image = thumbnail(photo)
+    image = thumbnail(photo.path)
     panel.imshow(image, extent=(0, 1, 1, 0), aspect=image.height / image.width)
     panel.set_title(
         "\n".join(textwrap.fill(line, wrap) for line in title.split("\n")), fontsize=9, parse_math=False

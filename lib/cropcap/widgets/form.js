@@ -1,26 +1,13 @@
 // Draws the screen that form.py describes, and sends back each answer whole, with the number of its screen.
 
 const SETTLE_MS = 400; // a new screen ignores its buttons for this long: such a click was aimed at the last
-const PATIENCE_MS = 4000;
 const PAUSE_MS = 700; // in typing, after which a sentence is read
 const HEARTBEAT_MS = 3000;
-const SERVED = document.body.dataset.voila !== undefined;
 const GONE = SERVED
   ? "The server is not answering, so this screen is not saved. Earlier answers are. " +
     "Reload the page, or start cropcap feedback again and open the address that it prints."
   : "The kernel is busy or has stopped, so this screen is not saved yet. Earlier answers are. " +
     "If it has stopped, run this cell again.";
-
-function make(tag, attributes = {}, ...children) {
-  const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children); // strings become text, never markup
-  return node;
-}
-
-function button(label, onclick, attributes = {}) {
-  return Object.assign(make("button", { type: "button", ...attributes }, label), { onclick });
-}
 
 function question(title, ...inputs) {
   return make("fieldset", {}, make("legend", {}, title), ...inputs);
@@ -200,8 +187,7 @@ function render({ model, el }) {
     else clickedHere = true;
   }
 
-  el.classList.add("cropcap-form");
-  el.addEventListener("keydown", (event) => event.stopPropagation()); // or JupyterLab takes keys as commands
+  setUp(el, "cropcap-form");
   el.addEventListener("click", dropStrayClick, { capture: true });
   model.on("change:screen", draw);
   model.on("msg:custom", hear);

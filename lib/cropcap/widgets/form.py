@@ -15,6 +15,7 @@ from cropcap.captioning.phrases import tokenize, words_of
 from cropcap.core.errors import CropcapError
 from cropcap.feedback.record import QUALITY, Correction, CorrectionType, MistakeType, Rating
 from cropcap.loading.feedback_networks import open_editor
+from cropcap.widgets.page_parts import with_shared
 
 _CHOICES: dict[str, dict[Any, str]] = {
     "kind": {
@@ -30,8 +31,8 @@ _CHOICES: dict[str, dict[Any, str]] = {
 class FeedbackForm(anywidget.AnyWidget):
     """Asks about the store's tasks, or only those in `task_ids`. With no `teacher`, it asks for a name."""
 
-    _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-    _css = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
+    _esm = with_shared(Path(__file__).with_suffix(".js"))
+    _css = with_shared(Path(__file__).with_suffix(".css"))
     screen: Any = traitlets.Dict({"number": 0, "page": "name"}).tag(sync=True)
 
     def __init__(self, store: Store, task_ids: Iterable[int] | None = None, teacher: str = "") -> None:

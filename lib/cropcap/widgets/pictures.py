@@ -1,6 +1,5 @@
 """Pictures for the studio and for export: a box on a photo, a scorer's heat map, an episode as a GIF."""
 
-import base64
 import io
 from collections.abc import Sequence
 
@@ -13,16 +12,12 @@ from cropcap.core.devices import pick_device
 from cropcap.cropping.boxes import placed
 from cropcap.cropping.search import BoxScore
 from cropcap.experiments.plots import METHOD_COLOUR
-from cropcap.widgets.display import thumbnail
+from cropcap.widgets.thumbnails import thumbnail
 from cropcap.widgets.trajectory import Trajectory
 
 MILLISECONDS_PER_STEP = 500
 PROBE_SIDE, PROBE_POSITIONS, HEAT_CELLS = 0.3, 15, 20
 CAPTION_HEIGHT = 26
-
-
-def data_address(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def with_box(image: Image.Image, box: Sequence[float], colour: str = METHOD_COLOUR) -> Image.Image:
@@ -54,7 +49,7 @@ def with_heat(image: Image.Image, score: BoxScore) -> Image.Image:
 
 def episode_gif(trajectory: Trajectory, side: int = 400) -> bytes:
     """A frame for each step, then the crop."""
-    image = thumbnail(trajectory.photo, side)
+    image = thumbnail(trajectory.photo.path, side)
     steps = [(frame.box, f"{t}. {frame.action}") for t, frame in enumerate(trajectory.frames, start=1)]
     pages = []
     for box, title in [*steps, (trajectory.box, "the crop")]:

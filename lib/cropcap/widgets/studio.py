@@ -1,7 +1,6 @@
 """The viewer's tools that need a kernel: upload a photo, compare methods, play, see the heat, export."""
 
 import html
-import io
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -19,9 +18,9 @@ from cropcap.data.examples import Box
 from cropcap.data.features import feature_maps
 from cropcap.data.photos import SUFFIXES, Photo, PhotoError, identify
 from cropcap.experiments.plots import TRUTH_COLOUR
-from cropcap.widgets.display import thumbnail
 from cropcap.widgets.game import Game
-from cropcap.widgets.pictures import data_address, episode_gif, with_box, with_heat
+from cropcap.widgets.pictures import episode_gif, with_box, with_heat
+from cropcap.widgets.thumbnails import data_address, jpeg_address, thumbnail
 from cropcap.widgets.trajectory import Trajectory, trace
 from cropcap.widgets.upload import Upload
 from cropcap.widgets.viewer import player
@@ -79,8 +78,8 @@ class Studio(widgets.VBox):
         super().__init__([widgets.HBox([self.photo, self.upload]), self.problem, self.tabs])
         for choice in (self.photo, self.agent, self.left, self.right, self.shape, self.scorer):
             choice.observe(self._redraw, "index")
-        self.tabs.observe(self._redraw, "selected_index")
-        self._redraw()
+        self.tabs.observe(self._fill, "selected_index")
+        self._fill()
 
     def __repr__(self) -> str:
         return "The studio. Run this cell to open it."
@@ -96,13 +95,24 @@ class Studio(widgets.VBox):
         self.photo.options = [*(option for option in self.photo.options if option[1] != photo), (name, photo)]
         self.photo.value = photo
 
-    def _redraw(self, _: Any = None) -> None:
+    def _redraw(self, _: Any) -> None:
+        """Hidden tabs are emptied now, so that none opens with buttons that are about to be replaced."""
+        for index, tab in enumerate(self.tabs.children):
+            if index != self.tabs.selected_index:
+                tab.children = ()
+        self._draw()
+
+    def _fill(self, _: Any = None) -> None:
+        if not self.tabs.children[self.tabs.selected_index or 0].children:
+            self._draw()
+
+    def _draw(self) -> None:
         if self.photo.value is not None:
             self.problem.value, page = "", self.tabs.selected_index or 0
             self.tabs.children[page].children = list(self._pages.values())[page](self.photo.value)
 
     def _side_by_side(self, photo: Photo) -> list[widgets.Widget]:
-        image, truth, figures = thumbnail(photo, 290), self._truths.get(photo), []
+        image, truth, figures = thumbnail(photo.path, 290), self._truths.get(photo), []
         for name in (self.left.value, self.right.value):
             box = best_crops(self._methods[name], [photo], SHAPES[self.shape.value])[0]
             overlap = f", IoU {iou(box, torch.tensor(truth)):.2f}" if truth else ""
@@ -123,7 +133,7 @@ class Studio(widgets.VBox):
         return [widgets.HBox([self.agent, export, link]), widgets.HTML(player(episode))]
 
     def _play(self, photo: Photo) -> list[widgets.Widget]:
-        method, image, board = self._methods[self.agent.value], thumbnail(photo, 400), widgets.HTML()
+        method, image, board = self._methods[self.agent.value], thumbnail(photo.path, 400), widgets.HTML()
         assert method.player
         if (key := (photo, self.agent.value)) not in self._games:
             self._games[key] = Game(opinion_of(method, [photo]).score, photo.aspect, method.player.settings)
@@ -153,15 +163,14 @@ class Studio(widgets.VBox):
         return [self.agent, widgets.HBox([board, keys], layout={"align_items": "flex-start"})]
 
     def _heat(self, photo: Photo) -> list[widgets.Widget]:
-        image, score = thumbnail(photo, 400), opinion_of(self._methods[self.scorer.value], [photo]).score
+        image, score = thumbnail(photo.path, 400), opinion_of(self._methods[self.scorer.value], [photo]).score
         legend = "Brighter where small windows score higher"
         return [self.scorer, widgets.HTML(_figure(image, "") + _figure(with_heat(image, score), legend))]
 
 
 def _figure(image: Image.Image, title: str) -> str:
-    image.save(jpeg := io.BytesIO(), "JPEG", quality=80)
     return (
         f'<figure style="display:inline-block;vertical-align:top;margin:4px;width:{max(image.width, 200)}px">'
-        f'<img src="{data_address(jpeg.getvalue(), "jpeg")}" alt="">'
+        f'<img src="{jpeg_address(image)}" alt="">'
         f'<figcaption style="line-height:1.4">{html.escape(title)}</figcaption></figure>'
     )

@@ -5,7 +5,6 @@ viewer.js gives it a play button and a slider.
 """
 
 import html
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,8 @@ from IPython.display import HTML
 
 from cropcap.cropping.environment import ACTION_NAMES
 from cropcap.experiments.plots import METHOD_COLOUR
-from cropcap.widgets.display import thumbnail
-from cropcap.widgets.pictures import MILLISECONDS_PER_STEP, data_address
+from cropcap.widgets.pictures import MILLISECONDS_PER_STEP
+from cropcap.widgets.thumbnails import data_address, jpeg_address, thumbnail
 from cropcap.widgets.trajectory import Trajectory
 
 HERE = Path(__file__)
@@ -51,10 +50,9 @@ def animation(trajectory: Trajectory) -> str:
         "value": _chart([frame.value for frame in trajectory.frames]),
         "reward": _chart([frame.reward for frame in trajectory.frames]),
     }
-    thumbnail(trajectory.photo, 400).save(jpeg := io.BytesIO(), "JPEG", quality=80)
     return drawing.render(
         trajectory=trajectory,
-        photo=data_address(jpeg.getvalue(), "jpeg"),
+        photo=jpeg_address(thumbnail(trajectory.photo.path, 400)),
         charts=charts,
         actions=ACTION_NAMES,
         colour=METHOD_COLOUR,
