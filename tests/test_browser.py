@@ -19,11 +19,13 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from cropcap import Captioner
+from cropcap import Captioner, Cropper
 from cropcap.answers.store import Store
 from cropcap.data.demo import sample_photos
+from cropcap.data.saved_boxes import read_crop_rows
 from cropcap.loading.croppers import open_method
 from cropcap.product.cli import main
+from cropcap.product.reviewed import as_reviewed
 from cropcap.widgets.studio import episodes_of
 from cropcap.widgets.viewer import trajectory_viewer
 
@@ -31,10 +33,17 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shuti
 CAT, COFFEE, ASTRONAUT, ROCKET = (photo.path for photo in sample_photos())
 STUDIO = """
 from cropcap.widgets.studio import Studio
+from cropcap.data.saved_boxes import read_crop_rows
 from cropcap.loading.croppers import open_method
 from cropcap.data.demo import sample_photos
 cat = sample_photos()[0]
 Studio({name: open_method(name) for name in ("agent", "fast")}, [cat], {cat: (0.1, 0.1, 0.8, 0.9)})
+"""
+REVIEW = """
+from cropcap import Cropper
+from cropcap.product.contact_sheet import ContactSheet
+from cropcap.widgets.review import ReviewPage
+ReviewPage(ContactSheet(Cropper(fast=True), "large.png"))
 """
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
@@ -44,7 +53,7 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page = browser.new_page(viewport={"width": 1400, "height": 1100})
+        page = browser.new_context(viewport={"width": 1400, "height": 1100}, has_touch=True).new_page()
         page.set_default_timeout(90_000)
         expect.set_options(timeout=90_000)
         yield page
@@ -161,10 +170,112 @@ def test_fill_in_the_form_teach_and_see_the_caption_change(page, tmp_path, capsy
     assert main(teach) == 1 and "left alone" in capsys.readouterr().err
 
 
+def test_review_by_mouse_keyboard_and_touch(page, tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    odd = "=1+1 <img src=x onerror=alert(1)>.png"
+    shutil.copy(CAT, photos / odd)  # 451 x 300
+    for i in range(24):
+        Image.open(COFFEE).resize((90 + i, 60)).save(photos / f"{i}.jpg")
+    table, asked, errors = photos / "crops.csv", [], []
+    page.on("request", lambda request: asked.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    grip, status = page.get_by_label("The crop's box"), page.locator("dialog .status")
+
+    def saved():
+        expect(status).to_contain_text("and saved")
+        (box,) = [row.box for row in read_crop_rows(table) if row.image == f"./{odd}"]
+        return box
+
+    def centre(locator):
+        box = locator.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def by_mouse(locator, *target):
+        page.mouse.move(*centre(locator))
+        page.mouse.down()
+        page.mouse.move(*target, steps=3)
+        page.mouse.up()
+
+    def by_finger(locator, x, y):
+        screen, start = page.context.new_cdp_session(page), centre(locator)
+        for kind, points in (("touchStart", [start]), ("touchMove", [(x, y)]), ("touchEnd", [])):
+            touches = [{"x": x, "y": y} for x, y in points]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
+        expect(status).to_contain_text("Adjusted")
+
+    def card(page):
+        expect(page.get_by_text("of 25 checked")).to_be_visible()
+        if not (found := page.get_by_role("article", name=odd)).count():
+            page.get_by_label("Page", exact=True).first.select_option(index=1)
+        return found
+
+    with serving(tmp_path, "review", "photos", "--fast", "--ratio=1:1") as address:
+        assert "login" in page.request.get(address.split("?")[0], max_redirects=0).headers["location"]
+        page.goto(address)
+        expect(page.locator("article img[src]")).to_have_count(24)
+        keep(page, "review_sheet")
+        card(page).get_by_role("button", name="Adjust").click()
+        expect(page.get_by_role("heading", name=odd)).to_be_visible()
+        expect(page.get_by_label("Choice 1")).to_have_attribute("aria-pressed", "true")
+        grip.click()
+        assert not table.exists()
+
+        by_mouse(grip, 0, 0)
+        assert saved()[:2] == [0, 0]
+        by_mouse(page.locator(".handle.bottom.right"), *centre(page.locator(".stage .frame")))
+        assert saved() == [0, 0, 188, 188]  # halfway between 451 / 2 and 300 / 2
+        for key in ("ArrowRight", "ArrowRight", "ArrowDown"):
+            page.keyboard.press(key)
+        assert saved() == [18, 6, 206, 194]
+        page.keyboard.press("-")
+        assert saved() == [22, 10, 202, 190]
+        keep(page, "review_editor")
+        press(page, "Choice 2")
+        chosen = saved()
+        expect(page.get_by_label("Choice 2")).to_have_attribute("aria-pressed", "true")
+        page.get_by_label("What to keep").press("Enter")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Type what to keep")
+
+        whole = table.read_bytes()
+        table.write_bytes(whole + b"b.jpg,one,2,3,4\n")
+        grip.press("-")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("'one' is not a number")
+        table.write_bytes(whole)
+        assert saved() == chosen
+        expect(page.get_by_label("Choice 2")).to_have_attribute("aria-pressed", "true")
+
+        page.set_viewport_size({"width": 375, "height": 667})
+        page.get_by_role("dialog").get_by_role("button", name="Undo").tap()
+        expect(status).to_contain_text("The model's box")
+        assert not read_crop_rows(table)
+        by_finger(grip, 374, 666)
+        assert saved()[2:] == [451, 300]
+        keep(page, "review_on_a_phone")
+        boxes = [button.bounding_box() for button in page.get_by_role("dialog").get_by_role("button").all()]
+        assert all(b["height"] >= 44 and b["x"] + b["width"] <= 375 and b["y"] <= 667 - 44 for b in boxes)
+        final = saved()
+        press(page, "Close")
+
+        page.reload()
+        expect(page.get_by_text("1 of 25 checked")).to_be_visible()
+        page.get_by_role("button", name="Accept").first.dblclick(delay=150)
+        expect(page.get_by_text("2 of 25 checked")).to_be_visible()
+        page.locator("[data-state=open] .picture").first.press("Enter")
+        title = page.get_by_role("heading").text_content()
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading")).not_to_have_text(title)
+        assert len(read_crop_rows(table)) == 3
+        assert {urlsplit(url).hostname for url in asked} <= {"localhost", None} and not errors
+    page.keyboard.press("-")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("not answering")
+    (result,) = as_reviewed(Cropper(fast=True).crop_all(photos / odd, "1:1"))
+    assert list(result.crops[0].box) == final
+
+
 def test_the_viewer_and_the_studio_in_jupyterlab(page, tmp_path):
     spec = {"kernelspec": {"name": "python3", "display_name": "Python"}}
     nbformat.write(
-        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(STUDIO)], metadata=spec),
+        nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, (STUDIO, REVIEW))), metadata=spec),
         tmp_path / "s.ipynb",
     )
     viewer = trajectory_viewer(episodes_of(open_method("agent"), sample_photos()[:2]))
@@ -197,7 +308,7 @@ def test_the_viewer_and_the_studio_in_jupyterlab(page, tmp_path):
         expect(page.get_by_text("the known crop")).to_be_visible()
         keep(page, "studio_compare")
 
-        expect(page.get_by_label("Shape")).to_have_value("any")
+        expect(page.get_by_label("Shape", exact=True)).to_have_value("any")
         upload(large)
         expect(page.get_by_label("Photo", exact=True)).to_have_value("large.png")
         upload(tmp_path / "notes.jpg")
@@ -222,6 +333,16 @@ def test_the_viewer_and_the_studio_in_jupyterlab(page, tmp_path):
         tab("Play")
         press(page, "shorter")
         expect(page.get_by_text("Step 2 earned")).to_be_visible()
+
+        page.get_by_role("button", name="Adjust large.png").click()
+        page.keyboard.press("-")
+        expect(page.get_by_text("Adjusted and saved")).to_be_visible()
+        (before,) = read_crop_rows(tmp_path / "crops.csv")
+        page.keyboard.press("Shift+ArrowLeft")  # which JupyterLab must not take for itself
+        expect(page.get_by_text(f"saved, {before.box[2] - before.box[0] - 80:.0f} ")).to_be_visible()
+        keep(page, "review_in_a_notebook")
+        page.keyboard.press("Escape")
+        expect(page.get_by_role("dialog", name="Adjust the crop")).to_be_hidden()
 
         command("docmanager:save")
         page.goto(address.replace("notebooks/01_vfn_scorer", "saved") + "&reset")

@@ -10,10 +10,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from cropcap.core.errors import CropcapError
+from cropcap.cropping.boxes import iou
 from cropcap.data.photos import PhotoError, blaming
 from cropcap.data.saved_boxes import CropRow, SavedBoxes, save_box, shape_name, state_of, table_for
-from cropcap.product.cropper import Crop, Cropper, checked_shapes
+from cropcap.product.cropper import MOST_CROPS, Crop, Cropper, checked_shapes
 from cropcap.product.inputs import Input, PathLike, find_photos
 from cropcap.product.keeping import checked_names
 from cropcap.product.reviewed import saved_box
@@ -22,7 +25,8 @@ from cropcap.product.shapes import EXACT_TERMS, PixelBox, RatioLike, Shape, Size
 from cropcap.widgets.thumbnails import jpeg_address, thumbnail
 
 PER_PAGE = 24
-ALTERNATIVES = 4  # at least
+CHOICES = 4  # at least
+POOL = 3  # crops looked at for each choice
 SMALL, LARGE = 480, 1280  # the longer side of a card's picture, and of the editor's
 
 Json = dict[str, Any]
@@ -49,7 +53,7 @@ class ContactSheet:
         top: int = 1,
         keep: str | Sequence[str] = (),
     ) -> None:
-        self._cropper, self._top = cropper, max(top, ALTERNATIVES)
+        self._cropper, self._top = cropper, top
         self._keep = checked_names(keep)
         self._lock = threading.Lock()  # each tab has its own thread
         # One box serves every size of a ratio. The largest says how small it may be.
@@ -108,11 +112,10 @@ class ContactSheet:
     def open(self, id: int) -> Json:
         """For the editor: the card as it is now, a large picture, and boxes to choose from."""
         shown, card = self._shown(id, SavedBoxes()), self._cards[id]
-        boxes = [crop.box for crop in self._crops(card, self._top, self._keep)]
         return {
             "card": shown,
             "picture": jpeg_address(thumbnail(card.item.path, LARGE)),
-            "choices": list(dict.fromkeys([card.crop.box, *boxes])),
+            "choices": self._choices(card, self._keep)[1],
         }
 
     def save(self, id: int, version: str, box: Sequence[float]) -> Json:
@@ -136,8 +139,8 @@ class ContactSheet:
         card = self._as_seen(id, version)
         if not (names := [name.strip() for name in text.split(",") if name.strip()]):
             raise CropcapError("Type what to keep, such as: the moon")
-        best, *others = self._crops(card, self._top, names)
-        reply = {"choices": [crop.box for crop in (best, *others)]}
+        best, choices = self._choices(card, names)
+        reply = {"choices": choices}
         if misses := _misses(best):
             return reply | {"problem": " ".join([*misses, "The box is as it was."])}
         return reply | self._save(id, best.box)
@@ -149,6 +152,15 @@ class ContactSheet:
             if not error:
                 self._cards += [Card(item, *pair, version) for pair in zip(shapes, crops, strict=True)]
             yield [{"path": str(item.path), "error": error}] if error else []
+
+    def _choices(self, card: Card, keep: Sequence[str]) -> tuple[Crop, list[PixelBox]]:
+        """The best crop, then good ones that are least like each other: runners-up share its mistake."""
+        count = max(self._top, CHOICES)
+        crops = self._crops(card, min(POOL * count, MOST_CROPS), keep)
+        boxes, taken = torch.tensor([crop.box for crop in crops]), [0]
+        while len(taken) < min(count, len(crops)):
+            taken.append(int(iou(boxes[:, None], boxes[None, taken]).amax(1).argmin()))
+        return crops[0], [crops[i].box for i in sorted(set(taken))]
 
     def _crops(self, card: Card, top: int, keep: Sequence[str]) -> list[Crop]:
         ((path, crops, error),) = self._cropper.crop_inputs([card.item], [card.shape], top, keep)

@@ -38,7 +38,7 @@ def saved_box(
     x0, y0, x1, y1 = row.box
     fits = 0 <= x0 <= x1 - 1 < size[0] >= x1 and 0 <= y0 <= y1 - 1 < size[1] >= y1
     if fits and ratio:  # to the nearest pixel
-        fits = abs(x1 - x0 - (y1 - y0) * ratio) <= max(1, ratio)
+        fits = abs(x1 - x0 - (y1 - y0) * ratio) <= max(1.0, float(ratio))
     box = (int(x0), int(y0), int(x1), int(y1)) if fits else None
     if not row.is_of(photo):
         return box, "the photo has changed since its box was saved"

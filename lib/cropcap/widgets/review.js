@@ -168,13 +168,16 @@ function render({ model, el }) {
 
   const pagers = [0, 1].map(() => {
     const turnBy = (pages) => () => turnTo(sheet.number + pages).then(() => el.scrollIntoView());
-    const [back, on] = [button("Previous page", turnBy(-1)), button("Next page", turnBy(1))];
+    const [back, on] = [
+      button("←", turnBy(-1), { "aria-label": "Previous page" }),
+      button("→", turnBy(1), { "aria-label": "Next page" }),
+    ];
     const list = make("select", { "aria-label": "Page" });
     list.onchange = () => turnTo(list.selectedIndex);
     const node = make("nav", { hidden: "" }, back, list, on);
     function update() {
       const pages = Math.ceil(sheet.total / sheet.per_page);
-      list.replaceChildren(...Array.from({ length: pages }, (_, i) => new Option(`${i + 1} of ${pages}`)));
+      list.replaceChildren(...Array.from({ length: pages }, (_, i) => new Option(`Page ${i + 1} of ${pages}`)));
       list.selectedIndex = sheet.number;
       [back.disabled, on.disabled, node.hidden] = [!sheet.number, sheet.number === pages - 1, pages === 1];
     }
@@ -334,7 +337,7 @@ function render({ model, el }) {
   const warn = (event) => sheet.cards.some((card) => card.state === "saving") && event.preventDefault();
   addEventListener("beforeunload", warn);
   setUp(el, "cropcap-review");
-  const hint = make("p", { class: "help" }, "Doubtful crops come first. Choose a picture to adjust it. Each change is saved at once.");
+  const hint = make("p", { class: "help hint" }, "Doubtful crops come first. Choose a picture to adjust it. Each change is saved at once.");
   el.append(make("header", {}, make("label", {}, bar, count), pagers[0].node), hint, alerts[0], grid, pagers[1].node, dialog);
   model.on("msg:custom", hear);
   turnTo(null);
