@@ -12,6 +12,7 @@ from cropcap.answers.suggestions import corrected_by, correction_between
 from cropcap.captioning.phrases import chunk, sentence, tokenize, words_of
 from cropcap.data.demo import sample_photos
 from cropcap.experiments.feedback.correcting import written_edits
+from cropcap.feedback.drafting import greedy_by_drafts
 from cropcap.feedback.record import Rating, apply_fix
 from cropcap.feedback.restoring import with_the_rest
 from cropcap.feedback.words import could_come_from
@@ -61,6 +62,16 @@ def test_a_sentence_without_a_fix_is_refused(feedback):
 )
 def test_words_that_nobody_criticised_come_back(edited, said, restored):
     assert with_the_rest(*map(tokenize, ("a brown dog on a bench", edited, said))) == tokenize(restored)
+
+
+def test_drafts_give_what_decoding_token_by_token_does():
+    editor, caption = open_editor(), " ".join(CAPTION)
+    question = f"Caption: {caption}. Feedback: it is an armadillo New caption:"
+    asked = editor.tokenizer([question], return_tensors="pt").to(editor.base.device)
+    tokens, log_prob = greedy_by_drafts(editor.base, asked, editor.tokenizer.encode(caption), 40)
+    assert tokens == editor.base.generate(**asked, max_new_tokens=40)[0, 1:].tolist()
+    loss = editor.base(**asked, labels=asked["input_ids"].new_tensor([tokens])).loss
+    assert log_prob == pytest.approx(-len(tokens) * float(loss), abs=0.1)
 
 
 def test_a_word_from_nowhere_is_told_from_an_inflection():

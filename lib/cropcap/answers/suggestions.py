@@ -17,7 +17,7 @@ def corrected_by(open_editor: Callable[[], Editor], caption: Words, feedback: st
     """The editor is opened only for a sentence that it can read."""
     if len(feedback) > LONGEST_SENTENCE:
         raise CropcapError(f"That is over {LONGEST_SENTENCE} characters. Take one mistake, in one sentence.")
-    if not (tokenize(feedback) and (corrected := open_editor().correct([caption], [feedback])[0])):
+    if not (tokenize(feedback) and (corrected := open_editor().correct(caption, feedback))):
         raise CropcapError(
             f'Cannot tell what to change in "{" ".join(caption)}", so it stays as it is. '
             "Say what is right, as in: That is a cat, not a dog."

@@ -46,6 +46,7 @@ def best_captions(model: GroundedCaptioner, memory: Memory) -> Captions:
 def _forms(vocabulary: Vocabulary, device: torch.device) -> Tensor:
     """[V, most forms], padded: "rock", "rocks" and "rocky" for each of them. A stemmer is slow to import."""
     roots = [re.sub(r"(?<=\w{3})(?:e?s|e|y|ing|ed)$", "", word) for word in vocabulary.words]
+    roots = [re.sub(r"(?<=\w\w)(\w)\1$", r"\1", root) for root in roots]  # as in "foggy"
     families: dict[str, list[int]] = {}
     for number, root in enumerate(roots):
         families.setdefault(root, []).append(number)

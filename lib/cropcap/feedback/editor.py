@@ -5,7 +5,7 @@ It is a frozen language model with a small learned change to its matrices (LoRA)
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from cropcap.captioning.flaws import NEEDS_MORE
 from cropcap.captioning.phrases import Words, tokenize
 from cropcap.core.devices import has_fast_bfloat16, mixed_precision, pick_device
+from cropcap.feedback.drafting import greedy_by_drafts
 from cropcap.feedback.restoring import with_the_rest
 from cropcap.feedback.text_encoder import pretrained_text_model
 from cropcap.feedback.words import could_come_from, is_content, stem
@@ -77,30 +78,37 @@ class Editor(nn.Module):
         return self.base(**asked, labels=labels, use_cache=False).loss
 
     @torch.no_grad()
-    def correct(self, captions: Sequence[Words], sentences: Sequence[str]) -> list[Words]:
-        """Each corrected caption, or nothing where it cannot tell what is meant."""
-        questions = [_question(*pair) for pair in zip(captions, sentences, strict=True)]
-        aliases = list(map(self._aliases, questions))
-        asked = self._encoded([_renamed(*pair) for pair in zip(questions, aliases, strict=True)])
-        longest = 2 * max(map(len, captions)) + 24
+    def correct(self, caption: Words, feedback: str) -> Words:
+        """The corrected caption, or nothing if it cannot tell what is meant."""
+        question, said = _question(caption, feedback), tokenize(feedback)
+        names = self._aliases(question)
+        asked, longest = self._encoded([_renamed(question, names)]), 2 * len(caption) + 24
+
+        def rated(tokens: Any, log_prob: float) -> tuple[float, Words]:
+            text = self.tokenizer.decode(tokens, skip_special_tokens=True)
+            words = tokenize(_renamed(text, {alias: word for word, alias in names.items()}))
+            return _rated(words, log_prob, caption, said)
+
         with mixed_precision(pick_device()):
-            written = self.base.generate(
-                **asked,
-                num_beams=BEAMS,
-                num_return_sequences=BEAMS,
-                max_new_tokens=longest,
-                early_stopping=False,  # or short beams that end first would crowd out the best
-                length_penalty=0.0,
-                output_scores=True,
-                return_dict_in_generate=True,
-            )
-        texts = self.tokenizer.batch_decode(written.sequences, skip_special_tokens=True)
-        log_probs, corrected = written.sequences_scores.view(-1, BEAMS).tolist(), []
-        for i, (caption, said, names) in enumerate(zip(captions, sentences, aliases, strict=True)):
-            back = {alias: word for word, alias in names.items()}
-            options = [tokenize(_renamed(text, back)) for text in texts[i * BEAMS : (i + 1) * BEAMS]]
-            corrected.append(_best_sound(options, log_probs[i], caption, tokenize(said)))
-        return corrected
+            source = self.tokenizer.encode(_renamed(" ".join(caption), names))
+            tokens, log_prob = greedy_by_drafts(self.base, asked, source, longest)
+            score, best = rated(tokens, log_prob)
+            if math.exp(score) < 1 - math.exp(log_prob):  # another wording could be better
+                score, best = max(rated(*option) for option in self._beams(asked, longest))
+        return with_the_rest(caption, best, said) if best else ()
+
+    def _beams(self, asked: Any, longest: int) -> Iterator[tuple[Tensor, float]]:
+        written = self.base.generate(
+            **asked,
+            num_beams=BEAMS,
+            num_return_sequences=BEAMS,
+            max_new_tokens=longest,
+            early_stopping=False,  # or short beams that end first would crowd out the best
+            length_penalty=0.0,
+            output_scores=True,
+            return_dict_in_generate=True,
+        )
+        return zip(written.sequences, written.sequences_scores.tolist(), strict=True)
 
     def _encoded(self, texts: list[str]) -> Any:
         # Few different lengths mean few kernels to compile.
@@ -124,17 +132,14 @@ def _renamed(text: str, names: dict[str, str]) -> str:
     return text
 
 
-def _best_sound(options: Sequence[Words], log_probs: Sequence[float], caption: Words, said: Words) -> Words:
-    """Of those that invent nothing: each of their words is from the caption or the sentence."""
-    rated: list[tuple[float, Words]] = [(-math.inf, ())]
-    for words, log_prob in zip(options, log_probs, strict=True):
-        if words in ((), (UNCLEAR,), caption):
-            rated.append((log_prob - (COPY_COST if words == caption else UNCLEAR_COST), ()))
-        elif words[-1] not in NEEDS_MORE and all(could_come_from(word, caption + said) for word in words):
-            lost = set(map(stem, filter(is_content, caption))) - set(map(stem, words + said))
-            rated.append((log_prob - LOSS_COST * len(lost), words))
-    best = max(rated)[1]
-    return with_the_rest(caption, best, said) if best else ()
+def _rated(words: Words, log_prob: float, caption: Words, said: Words) -> tuple[float, Words]:
+    """An answer's score, and the answer. None may invent: each word is from the caption or the sentence."""
+    if words in ((), (UNCLEAR,), caption):
+        return log_prob - (COPY_COST if words == caption else UNCLEAR_COST), ()
+    if words[-1] in NEEDS_MORE or not all(could_come_from(word, caption + said) for word in words):
+        return -math.inf, ()
+    lost = set(map(stem, filter(is_content, caption))) - set(map(stem, words + said))
+    return log_prob - LOSS_COST * len(lost), words
 
 
 def train_editor(editor: Editor, edits: Sequence[Edit], schedule: Schedule, job: Job) -> Curve:

@@ -20,9 +20,8 @@ from cropcap.runs import Run, Trained
 from cropcap.training import Curve, Job
 
 EDITS = Path(__file__).with_name("model_written_edits.csv")
-BATCH = 16
 
-Corrector = Callable[[Sequence[Words], Sequence[str]], list[Words]]
+Corrector = Callable[[Words, str], Words]
 
 
 def written_edits(split: str) -> list[dict[str, str]]:
@@ -54,18 +53,15 @@ def trained_editor(run: Run) -> Trained[Editor]:
     )
 
 
-def by_a_pattern(captions: Sequence[Words], sentences: Sequence[str]) -> list[Words]:
+def by_a_pattern(caption: Words, feedback: str) -> Words:
     """The trivial baseline: the sentence's last new word replaces its last word from the caption."""
-    corrected = []
-    for caption, said in zip(captions, sentences, strict=True):
-        words = list(filter(is_content, tokenize(said)))
-        old, new = [w for w in words if w in caption], [w for w in words if w not in caption]
-        corrected.append(tuple(new[-1] if w == old[-1] else w for w in caption) if old and new else ())
-    return corrected
+    words = list(filter(is_content, tokenize(feedback)))
+    old, new = [w for w in words if w in caption], [w for w in words if w not in caption]
+    return tuple(new[-1] if w == old[-1] else w for w in caption) if old and new else ()
 
 
 def on_written_edits(correct: Corrector, rows: Sequence[dict[str, str]]) -> Row:
-    made = _in_batches(correct, [tokenize(row["caption"]) for row in rows], [row["feedback"] for row in rows])
+    made = [correct(tokenize(row["caption"]), row["feedback"]) for row in rows]
     pairs = [
         (words, list(map(tokenize, row["corrected"].split("|"))))
         for words, row in zip(made, rows, strict=True)
@@ -82,7 +78,7 @@ def on_written_edits(correct: Corrector, rows: Sequence[dict[str, str]]) -> Row:
 
 def on_explanations(correct: Corrector, examples: Sequence[Labelled]) -> Row:
     """People argued why a caption is wrong, and seldom gave the fix. So only its place can be marked."""
-    made = _in_batches(correct, [words_of(e.caption) for e in examples], [e.feedback for e in examples])
+    made = [correct(words_of(e.caption), e.feedback) for e in examples]
     outcomes = []
     for example, words in zip(examples, made, strict=True):
         changes = SequenceMatcher(None, words_of(example.caption), words).get_opcodes()
@@ -109,11 +105,6 @@ def arm_of(corrector: Callable[[Run], Corrector]) -> Arm:
         return tables
 
     return arm
-
-
-def _in_batches(correct: Corrector, captions: Sequence[Words], sentences: Sequence[str]) -> list[Words]:
-    starts = range(0, len(captions), BATCH)
-    return [words for i in starts for words in correct(captions[i : i + BATCH], sentences[i : i + BATCH])]
 
 
 def _gist(words: Words) -> list[str]:
