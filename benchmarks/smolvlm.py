@@ -1,7 +1,8 @@
-"""The captioner's peer. As a script, it scores both on COCO: smolvlm.py DATA_FOLDER [PHOTOS]."""
+"""The captioner's peer. As a script, it scores and times both on COCO: smolvlm.py DATA_FOLDER [PHOTOS]."""
 
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,10 +43,26 @@ class SmolVlm:
         return [text.partition(".")[0] for text in texts]
 
 
-if __name__ == "__main__":
-    examples = read_coco(Path(sys.argv[1], "coco")).test[: int(sys.argv[2]) if sys.argv[2:] else None]
-    photos, peer, captioner = [example.photo.path for example in examples], SmolVlm(), Captioner()
-    theirs = [text for start in range(0, len(photos), BATCH) for text in peer(photos[start : start + BATCH])]
-    for name, texts in {NAME: theirs, "cropcap": [captioner.caption(photo).text for photo in photos]}.items():
+def main(data: Path, count: int | None) -> None:
+    examples, peer, captioner = read_coco(data / "coco").test[:count], SmolVlm(), Captioner()
+    writers: dict[str, Callable[[list[Path]], list[str]]] = {
+        NAME: lambda paths: [
+            text for i in range(0, len(paths), BATCH) for text in peer(paths[i : i + BATCH])
+        ],
+        "cropcap": lambda paths: [str(result.caption) for result in captioner.caption_all(paths)],
+    }
+    photos, ciders = [example.photo.path for example in examples], []
+    for name, write in writers.items():
+        write(photos[:1])  # to load what is loaded late
+        started = time.process_time()
+        texts = write(photos)
+        seconds = (time.process_time() - started) / len(photos)
         scores = score_captions(list(map(tokenize, texts)), reference_words(examples))
-        print(f"{name}, {len(photos)} photos: BLEU-4 {scores['BLEU-4']}, CIDEr-D {scores['CIDEr-D']}")
+        ciders.append(scores["CIDEr-D"])
+        print(f'{name}: {seconds:.3f} core-seconds a photo, such as "{texts[0].strip()}"')
+        print(f"  BLEU-4 {scores['BLEU-4']}, CIDEr-D {scores['CIDEr-D']}")
+    print(f"cropcap's lead in CIDEr-D, on {len(photos)} photos: {ciders[1] - ciders[0]}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else None)
