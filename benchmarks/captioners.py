@@ -38,7 +38,7 @@ Groups = Sequence[Sequence[Words]]
 
 def races(inputs: Inputs) -> Iterator[Race]:
     """The text is the shipped captioner's own samples, on made-up feature maps."""
-    captioner, small = Captioner(inputs.run), inputs.small
+    captioner, small = Captioner(inputs.run), inputs.few
     model, settings = captioner.model, captioner.model.settings
     yield Race(
         "`caption`, 1 MP JPEGs",

@@ -1,9 +1,7 @@
-"""Cropping: the shared map against the papers' pass per window, and the product against its peers."""
+"""Cropping: the shared map against the papers' pass per window, and the product against its backbone."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -27,7 +25,7 @@ from cropcap.profiles import LAPTOP
 from cropcap.settings import BackboneSpec, Schedule
 from cropcap.training import Job
 
-SPEC, STEPS, RATIO = LAPTOP.forecast.backbone, 14, 16 / 9
+SPEC, STEPS = LAPTOP.forecast.backbone, 14
 
 
 def one_photo(inputs: Inputs) -> Iterator[Race]:
@@ -92,26 +90,7 @@ def training(inputs: Inputs) -> Iterator[Race]:
 
 
 def folders(inputs: Inputs) -> Iterator[Race]:
-    fast, best, small = Cropper(run=inputs.run, fast=True), Cropper(run=inputs.run), inputs.small
-
-    def ours(paths: list[Path]) -> object:
-        return list(fast.crop_all(paths, RATIO))
-
-    def theirs(peer: str, paths: list[Path]) -> object:
-        from cropcap.experiments.cropping.library_croppers import libvips_box, smartcrop_box
-
-        return [(libvips_box if peer == "libvips" else smartcrop_box)(path, RATIO) for path in paths]
-
-    for name, paths in (("1 MP", small), ("24 MP", inputs.large)):
-        for peer, module, target in (("smartcrop", "smartcrop", 2), ("libvips", "pyvips", None)):
-            yield Race(
-                f"`crop --fast`, {name} JPEGs",
-                peer,
-                partial(ours, paths),
-                partial(theirs, peer, paths) if find_spec(module) else None,
-                target,
-                (len(paths), len(paths)),
-            )
+    best, small = Cropper(run=inputs.run), inputs.few
     yield Race(
         "`crop`, 1 MP JPEGs",
         "decoding and the backbone alone",

@@ -1,14 +1,15 @@
 """What the benchmarks run on: generated photos, and the shipped models."""
 
 import json
+import shutil
 from dataclasses import dataclass, replace
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from cropcap.core.checkpoints import load_checkpoint, save_checkpoint
+from cropcap.core.devices import batch_size
 from cropcap.core.locations import SHIPPED_RUN
 from cropcap.data.demo import finished_scenes, sample_photos
 from cropcap.data.examples import photos_of
@@ -22,9 +23,16 @@ GRAIN = 3  # grey levels; an enlarged photo without it would decode unrealistica
 class Inputs:
     originals: list[Photo]
     small: list[Path]  # 1 MP
+    medium: list[Path]  # 12 MP
     large: list[Path]  # 24 MP
     run: Path
     pretrained: bool
+    scratch: Path
+
+    @property
+    def few(self) -> list[Path]:
+        """For the large backbones: a batch on the CPU, and enough to keep a GPU busy."""
+        return self.small[: batch_size(16, 64)]
 
     def backbone(self, spec: BackboneSpec) -> BackboneSpec:
         return replace(spec, pretrained=self.pretrained)
@@ -35,19 +43,24 @@ def write_inputs(folder: Path, offline: bool) -> Inputs:
     originals = photos_of(finished_scenes(24).all)[:4] if offline else sample_photos()
     return Inputs(
         originals,
-        _enlarged(originals, folder, (1224, 816), 64),
-        _enlarged(originals, folder, (6000, 4000), 8),
+        _enlarged(originals, folder, (1224, 816), 256),
+        _enlarged(originals, folder, (4000, 3000), 48),
+        _enlarged(originals, folder, (6000, 4000), 16),
         _with_random_backbones(folder / "run") if offline else SHIPPED_RUN,
         pretrained=not offline,
+        scratch=folder,
     )
 
 
 def _enlarged(photos: list[Photo], folder: Path, size: tuple[int, int], count: int) -> list[Path]:
     grain = np.random.default_rng(0).normal(0, GRAIN, (size[1], size[0], 1)).astype(np.int16)
-    paths = [folder / f"{size[0]}-{i}.jpg" for i in range(count)]
-    for path, photo in zip(paths, cycle(photos)):
+    paths = [folder / str(size[0]) / f"{i:03}.jpg" for i in range(count)]
+    paths[0].parent.mkdir()
+    for path, photo in zip(paths, photos, strict=False):
         pixels = np.asarray(Image.open(photo.path).convert("RGB").resize(size)) + grain
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path, quality=90)
+    for path, earlier in zip(paths[len(photos) :], paths, strict=False):
+        shutil.copy(earlier, path)
     return paths
 
 

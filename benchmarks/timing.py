@@ -9,8 +9,6 @@ import torch
 
 from cropcap.core.devices import pick_device
 
-ROUNDS = 5
-
 
 class Race(NamedTuple):
     work: str
@@ -20,15 +18,14 @@ class Race(NamedTuple):
     target: float | None  # the least speed, as a multiple of theirs
     units: tuple[float, float] = (1, 1)  # how many photos or steps one call of each does
 
-    def row(self) -> str:
+    def row(self, count: int) -> str:
         """The two take turns, after a call of each to warm up. The range is over the rounds."""
         if self.theirs is None:
-            ours = 1000 * statistics.median(_seconds(self.ours) for _ in range(ROUNDS)) / self.units[0]
+            ours = 1000 * statistics.median(_seconds(self.ours) for _ in range(count)) / self.units[0]
             return f"| {self.work} | {self.against} | {ours:.4g} | not installed | | |"
         _seconds(self.ours), _seconds(self.theirs)
         rounds = [
-            (_seconds(self.ours) / self.units[0], _seconds(self.theirs) / self.units[1])
-            for _ in range(ROUNDS)
+            (_seconds(self.ours) / self.units[0], _seconds(self.theirs) / self.units[1]) for _ in range(count)
         ]
         ours, theirs = (1000 * statistics.median(column) for column in zip(*rounds, strict=True))
         ratios = [slow / fast for fast, slow in rounds]

@@ -1,15 +1,19 @@
 """Pretrained weights: which revision, whether the cached copy is whole, and what to do without a network."""
 
 import hashlib
+import mmap
 import re
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import torch
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from safetensors import safe_open
 
 from cropcap.core.errors import CropcapError
+
+if TYPE_CHECKING:  # `hash_early` runs before torch is imported
+    from torch import Tensor
 
 
 class Pin(NamedTuple):
@@ -17,6 +21,7 @@ class Pin(NamedTuple):
     sha256: str  # of the weights
 
 
+CLIP = "timm/vit_base_patch32_clip_224.openai"
 # What the shipped heads and the demo were trained on.
 PINS = {
     "timm/vit_small_patch14_dinov2.lvd142m": Pin(
@@ -35,7 +40,7 @@ PINS = {
         "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
         "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
     ),
-    "timm/vit_base_patch32_clip_224.openai": Pin(
+    CLIP: Pin(
         "a6f597a30f7b82c51704746581f9a4e41421e878",
         "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31",
     ),
@@ -45,6 +50,7 @@ PINS = {
     ),
 }
 _WEIGHTS = ("model.safetensors", "open_clip_model.safetensors", "pytorch_model.bin")
+_early_hashes: dict[Path, Future[str]] = {}
 
 
 def revision_of(repository: str) -> str:
@@ -70,6 +76,16 @@ def cached_weights(repository: str) -> Path | None:
     return None
 
 
+def hash_early(repository: str) -> None:
+    """Check cached weights on another core meanwhile. CLIP's take a fifth as long as importing torch."""
+    for name in _WEIGHTS:
+        if isinstance(
+            found := try_to_load_from_cache(repository, name, revision=revision_of(repository)), str
+        ):
+            _early_hashes[Path(found)] = ThreadPoolExecutor(1).submit(_hash_now, Path(found))
+            return
+
+
 def fetched_weights(repository: str, name: str) -> Path:
     """From the cache, or else from the hub."""
     if weights := cached_weights(repository):
@@ -80,7 +96,7 @@ def fetched_weights(repository: str, name: str) -> Path:
         raise CropcapError(f"Cannot download {repository}: {error}\n{from_the_hub(repository)}") from error
 
 
-def fetched_tensors(repository: str, name: str, prefix: str = "") -> dict[str, torch.Tensor]:
+def fetched_tensors(repository: str, name: str, prefix: str = "") -> dict[str, "Tensor"]:
     """Those of a safetensors file whose names have the prefix, without it."""
     with safe_open(fetched_weights(repository, name), "pt") as file:
         names = [name for name in list(file.keys()) if name.startswith(prefix)]
@@ -109,6 +125,8 @@ def from_torchvision(url: str) -> str:
 
 
 def _torchvision_folder() -> Path:
+    import torch
+
     return Path(torch.hub.get_dir(), "checkpoints")
 
 
@@ -135,6 +153,14 @@ def _hub_hash(file: Path) -> str | None:
 
 
 def _hash(path: Path, as_git: bool = False) -> str:
-    digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if as_git else hashlib.sha256()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: digest).hexdigest()
+    early = _early_hashes.pop(path, None)
+    return early.result() if early and not as_git else _hash_now(path, as_git)
+
+
+def _hash_now(path: Path, as_git: bool = False) -> str:
+    size = path.stat().st_size
+    digest = hashlib.sha1(b"blob %d\0" % size) if as_git else hashlib.sha256()
+    if size:  # in one piece, since a thread waits for the interpreter between pieces
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            digest.update(content)
+    return digest.hexdigest()

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from cropcap.core.devices import has_fast_bfloat16, mixed_precision, pick_device
+from cropcap.core.model_hub import CLIP as REPOSITORY
 from cropcap.core.model_hub import fetched_weights
 
-REPOSITORY = "timm/vit_base_patch32_clip_224.openai"
 WIDTH = 512
 
 
