@@ -30,8 +30,7 @@ class Loaded(NamedTuple):
 def load_original(content: bytes, decoded: Image.Image | None = None) -> Loaded | None:
     """None where neither libvips nor libheif reads the whole file.
 
-    `decoded` is Pillow's upright picture, which for a JPEG may be reduced. It serves if it has lost nothing
-    else, such as half of 16 bits.
+    `decoded` is Pillow's upright picture. It serves if it has lost nothing, such as half of 16 bits.
     """
     for kind in kinds_of(content[:16]):
         with suppress(pyvips.Error, ValueError, RuntimeError, EOFError):
@@ -92,10 +91,10 @@ def _by_libvips(content: bytes, kind: str, decoded: Image.Image | None) -> Loade
     coding, pages = (_avif_coding(content, file), 1) if kind == "AVIF" else ({}, _field(file, "n-pages") or 1)
     file = _without_spare_channels(file, tags.get(ExifTags.Base.ExtraSamples, ()))
     if decoded and _has_all_of(file, decoded):
-        return Loaded(described_as(file, from_pillow(decoded)), kind, header, coding, pages)
+        return Loaded(_described_as(file, from_pillow(decoded)), kind, header, coding, pages)
     # A new image, without the metadata that libvips would write again of its own accord.
     memory = file.write_to_memory()
-    pixels = described_as(
+    pixels = _described_as(
         file, pyvips.Image.new_from_memory(memory, file.width, file.height, file.bands, file.format)
     )
     if kind != "AVIF":  # which is turned as it is decoded
@@ -111,7 +110,7 @@ def _has_all_of(file: pyvips.Image, decoded: Image.Image) -> bool:
     return (file.format, file.interpretation, file.bands) == ("uchar", interpretation, len(mode))
 
 
-def described_as(model: pyvips.Image, pixels: pyvips.Image) -> pyvips.Image:
+def _described_as(model: pyvips.Image, pixels: pyvips.Image) -> pyvips.Image:
     """The pixels, with the colour space, profile and resolution of `model`."""
     described = pixels.copy(
         **{name: model.get(name) for name in ("interpretation", "coding", "xres", "yres")}

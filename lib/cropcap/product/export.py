@@ -1,5 +1,6 @@
 """Cutting crops from the original file."""
 
+import math
 import os
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from PIL import Image, ImageChops, ImageStat
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic
 from cropcap.data.headers import read_header
-from cropcap.data.originals import Loaded, described_as, from_pillow, load_original, to_pillow
+from cropcap.data.originals import Loaded, from_pillow, load_original, to_pillow
 from cropcap.data.photo_file import PhotoFile, most_shrink
 from cropcap.data.photos import PhotoError, Picture, backdrop, blaming, digest_of, read_picture
 from cropcap.product import encoders
@@ -38,6 +39,8 @@ _SRGB_PRIMARIES, _P3, _SDR_CURVES = (
 class Original:
     """A photo, upright, from which all of its crops are cut. What a `PhotoFile` has decoded is used again."""
 
+    _source: pyvips.Image | Picture  # whole, or a JPEG's reduced picture
+
     def __init__(self, photo: Path | PhotoFile, keep_gps: bool = False, quality: int | None = None) -> None:
         file = photo if isinstance(photo, PhotoFile) else PhotoFile(photo)
         self.path, self.keep_gps, self.quality = file.path, keep_gps, checked_quality(quality)
@@ -47,24 +50,21 @@ class Original:
             self._origin = short_hash(os.path.realpath(self.path), time_taken(self._header))
 
     def _load(self, picture: Picture | None) -> None:
-        loaded = load_original(self._content, picture.image if picture else None)
-        if loaded is None:
-            picture = picture or read_picture(self.path)
-            header = read_header(self._content, picture.format, {})
-            loaded = Loaded(from_pillow(picture.image), picture.format.replace("MPO", "JPEG"), header, {})
-        self._pixels, self.format, self._header, coding, _ = loaded
-        self._coding = encoders.stated_colours(coding, self._header)
-        is_reduced = (
-            picture and picture.size != (self._pixels.width, self._pixels.height) == picture.image.size
-        )
-        self._reduced = picture if is_reduced else None
+        is_reduced = picture and picture.size != picture.image.size
+        if picture and is_reduced and picture.image.mode != "CMYK":
+            self._source, self.format, self._coding = picture, "JPEG", {}
+            self._header, size = read_header(self._content, "JPEG", {}), 4 * math.prod(picture.image.size)
+        else:
+            picture = None if is_reduced else picture
+            loaded = load_original(self._content, picture.image if picture else None)
+            self._source, self.format, self._header, coding, _ = loaded or self._by_pillow(picture)
+            self._coding = encoders.stated_colours(coding, self._header)
+            size = math.prod(map(self._source.get, ("width", "height", "bands")))
+        self.bytes_held = len(self._content) + size
 
-    @property
-    def bytes_held(self) -> int:
-        pixels = self._pixels
-        return len(self._content) + pixels.width * pixels.height * pixels.bands * (
-            1 + (pixels.format != "uchar")
-        )
+    def _by_pillow(self, picture: Picture | None) -> Loaded:
+        image, _, kind, _ = picture or read_picture(self.path)
+        return Loaded(from_pillow(image), kind, read_header(self._content, kind, {}), {})
 
     def suffix(self, kind: str | None = None) -> str:
         """The file's own, unless that belongs to another format. Formats that we do not write become PNG."""
@@ -99,13 +99,13 @@ class Original:
     def _cut(self, box: PixelBox, size: Size | None) -> pyvips.Image:
         width, height = box[2] - box[0], box[3] - box[1]
         room = min(width / size[0], height / size[1]) if size else 1
-        if self._reduced and room * self._pixels.width < LEAST_TO_REUSE * self._reduced.size[0]:
+        source = self._source
+        if isinstance(source, Picture) and room * source.image.width < LEAST_TO_REUSE * source.size[0]:
             shrink = most_shrink(room / LEAST_TO_DECODE)
             self._load(PhotoFile(self.path).decoded(shrink) if shrink > 1 else None)
-        if self._reduced and size:
-            scaled = _from_reduced(self._reduced, self._header.orientation, box, size)
-            return described_as(self._pixels, from_pillow(scaled))
-        crop = self._pixels.crop(box[0], box[1], width, height)
+        if isinstance(source := self._source, Picture):
+            return from_pillow(_from_reduced(source, self._header.orientation, box, size or (width, height)))
+        crop = source.crop(box[0], box[1], width, height)
         return _resized(crop, size) if size else crop
 
     def _encoded(self, kind: str, box: PixelBox, size: Size | None) -> bytes:
