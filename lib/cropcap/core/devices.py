@@ -36,6 +36,17 @@ def batch_size(on_cpu: int, on_gpu: int) -> int:
 
 
 @contextmanager
+def one_thread() -> Iterator[None]:
+    """For small operations beside other work: each would wait for threads that have no core to run on."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
 def repeatable() -> Iterator[None]:
     """The block draws the same random numbers every time, and the caller's are left as they were."""
     device = pick_device()

@@ -22,7 +22,7 @@ from cropcap.product.pipeline import on_threads
 from cropcap.product.shapes import PixelBox, Size
 from cropcap.settings import BackboneSpec
 
-AHEAD = 4  # photos that each thread may decode before they are needed
+AHEAD = 8  # photos that each thread may decode before they are needed
 MOST_HELD = 2**29  # bytes of a batch's originals, past which it is closed early
 BATCH = 16  # every batch is padded to one size, so that a photo's map does not depend on its company
 

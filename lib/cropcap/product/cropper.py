@@ -1,6 +1,7 @@
 """`cropcap.Cropper`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from PIL import Image
 
+from cropcap.core.devices import one_thread
 from cropcap.core.errors import CropcapError
 from cropcap.core.locations import SHIPPED_RUN
 from cropcap.data import detector
@@ -94,10 +96,11 @@ class Cropper:
     ) -> list[list[Crop]]:
         names = checked_names(keep)
         named = [{} if photo.close_up is None else find(photo.close_up, names) for photo in photos]
-        maps = padded_maps(photos, self._method.backbone)
-        sizes = padded(torch.tensor(list(map(picture_size, photos)), dtype=torch.float32)).to(maps.device)
-        opinion = self._method.consider(maps, sizes[:, 0] / sizes[:, 1])
-        by_shape = [crops_of_shape(opinion, photos, named, sizes, shape, top) for shape in shapes]
+        with one_thread() if self.method == "fast" else nullcontext():  # the others decode meanwhile
+            maps = padded_maps(photos, self._method.backbone)
+            sizes = padded(torch.tensor(list(map(picture_size, photos)), dtype=torch.float32)).to(maps.device)
+            opinion = self._method.consider(maps, sizes[:, 0] / sizes[:, 1])
+            by_shape = [crops_of_shape(opinion, photos, named, sizes, shape, top) for shape in shapes]
         return [[crop for found in by_shape for crop in found[i]] for i in range(len(photos))]
 
 
