@@ -4,11 +4,14 @@ import numpy as np
 import pillow_heif
 import pytest
 import pyvips
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from cropcap.data.demo import sample_photos
 from cropcap.data.photos import decode
 from cropcap.product.export import Original
+from cropcap.product.scaling import Reduction, cut
 
 CAT = Image.open(sample_photos()[0].path).convert("RGB")
 BOX = (20, 10, 200, 250)
@@ -114,3 +117,14 @@ def test_a_thumbnail_has_the_size_asked_and_stays_transparent(tmp_path):
     crop = Image.open(cropped(path, (45, 60)))
     expected = see_through().crop(BOX).resize((45, 60)).getchannel("A")
     assert crop.size == (45, 60) and difference(crop.getchannel("A"), expected) < 2
+
+
+@given(st.integers(0, 900), st.integers(0, 500), st.integers(1, 120), st.integers(1, 60), st.floats(4.4, 300))
+def test_a_reduced_picture_is_cut_within_a_quarter_of_its_pixel(left, top, width, height, step):
+    """A ramp's values say where they were taken from."""
+    x1, y1 = (min(3000, start + round(side * step)) for start, side in ((left, width), (top, height)))
+    ramps = ((pyvips.Image.xyz(750, 750) + 0.5) * 4).cast("float")
+    made = cut(ramps, (left, top, x1, y1), (width, height), Reduction(4)).numpy()
+    assert made.shape == (height, width, 2)
+    if step < 40 and min(left, top) > 3 * step and max(x1, y1) < 3000 - 3 * step:
+        assert np.abs(made.mean((0, 1)) - [(left + x1) / 2, (top + y1) / 2]).max() < 1.1

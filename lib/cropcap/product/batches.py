@@ -11,8 +11,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from cropcap.core.devices import pick_device
-from cropcap.data.photo_file import PhotoFile
+from cropcap.core.devices import batch_size
+from cropcap.data.photo_file import SLOW_MODEL, PhotoFile
 from cropcap.data.photos import PhotoError, blaming, flattened, squashed, upright
 from cropcap.data.shipped_backbones import quick_maps
 from cropcap.product.inputs import Input, PathLike
@@ -70,11 +70,10 @@ def see(photo: PathLike | PhotoFile | Image.Image, side: int, trim: bool = False
 def padded_maps(photos: Sequence[Seen], spec: BackboneSpec, grid: int | None = None) -> Tensor:
     """[BATCH, H, W, C], with the first photo's map in the spare rows."""
     pixels = torch.from_numpy(np.stack([photo.pixels for photo in photos]))
-    if pick_device().type == "cpu" and spec.size >= 200:
-        at_once = 4 if spec.name == "clip" else 1  # some 200 patches keep a CPU busy
-        parts = padded(pixels).split(at_once)[: math.ceil(len(photos) / at_once)]
-        return padded(torch.cat([quick_maps(part, spec, grid) for part in parts]))
-    return quick_maps(padded(pixels), spec, grid)
+    # On a CPU, passes that fit its caches: some 200 patches of a transformer, or eight small photos.
+    at_once = batch_size(4 if spec.name == "clip" else 1 if spec.size >= SLOW_MODEL else 8, BATCH)
+    parts = padded(pixels).split(at_once)[: math.ceil(len(photos) / at_once)]
+    return padded(torch.cat([quick_maps(part, spec, grid) for part in parts]))
 
 
 def padded(rows: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pyvips
-from PIL import Image, ImageChops, ImageStat
+from PIL import ImageChops, ImageStat
 
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic
@@ -16,6 +16,7 @@ from cropcap.data.photos import PhotoError, Picture, backdrop, blaming, digest_o
 from cropcap.product import encoders
 from cropcap.product.marks import Mark, short_hash
 from cropcap.product.metadata import kept_metadata, resolution, time_taken
+from cropcap.product.scaling import Reduction, cut
 from cropcap.product.shapes import PixelBox, Size
 
 FORMAT_SUFFIXES = {
@@ -39,8 +40,6 @@ _SRGB_PRIMARIES, _P3, _SDR_CURVES = (
 class Original:
     """A photo, upright, from which all of its crops are cut. What a `PhotoFile` has decoded is used again."""
 
-    _source: pyvips.Image | Picture  # whole, or a JPEG's reduced picture
-
     def __init__(self, photo: Path | PhotoFile, keep_gps: bool = False, quality: int | None = None) -> None:
         file = photo if isinstance(photo, PhotoFile) else PhotoFile(photo)
         self.path, self.keep_gps, self.quality = file.path, keep_gps, checked_quality(quality)
@@ -50,17 +49,16 @@ class Original:
             self._origin = short_hash(os.path.realpath(self.path), time_taken(self._header))
 
     def _load(self, picture: Picture | None) -> None:
-        is_reduced = picture and picture.size != picture.image.size
-        if picture and is_reduced and picture.image.mode != "CMYK":
-            self._source, self.format, self._coding = picture, "JPEG", {}
-            self._header, size = read_header(self._content, "JPEG", {}), 4 * math.prod(picture.image.size)
+        if picture and picture.size != picture.image.size and picture.image.mode != "CMYK":
+            loaded = self._by_pillow(picture._replace(format="JPEG"))
+            self._reduction = Reduction.between(picture.size, picture.image.size, loaded.header.orientation)
         else:
-            picture = None if is_reduced else picture
-            loaded = load_original(self._content, picture.image if picture else None)
-            self._source, self.format, self._header, coding, _ = loaded or self._by_pillow(picture)
-            self._coding = encoders.stated_colours(coding, self._header)
-            size = math.prod(map(self._source.get, ("width", "height", "bands")))
-        self.bytes_held = len(self._content) + size
+            whole = picture if picture and picture.size == picture.image.size else None
+            loaded = load_original(self._content, whole.image if whole else None) or self._by_pillow(whole)
+            self._reduction = Reduction()
+        self._pixels, self.format, self._header, coding, _ = loaded
+        self._coding = encoders.stated_colours(coding, self._header)
+        self.bytes_held = len(self._content) + math.prod(map(self._pixels.get, ("width", "height", "bands")))
 
     def _by_pillow(self, picture: Picture | None) -> Loaded:
         image, _, kind, _ = picture or read_picture(self.path)
@@ -97,16 +95,11 @@ class Original:
         return a.size == b.size and max(ImageStat.Stat(ImageChops.difference(a, b)).mean) <= 1
 
     def _cut(self, box: PixelBox, size: Size | None) -> pyvips.Image:
-        width, height = box[2] - box[0], box[3] - box[1]
-        room = min(width / size[0], height / size[1]) if size else 1
-        source = self._source
-        if isinstance(source, Picture) and room * source.image.width < LEAST_TO_REUSE * source.size[0]:
+        room = min((box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1]) if size else 1
+        if self._reduction.shrink > max(1, room / LEAST_TO_REUSE):
             shrink = most_shrink(room / LEAST_TO_DECODE)
             self._load(PhotoFile(self.path).decoded(shrink) if shrink > 1 else None)
-        if isinstance(source := self._source, Picture):
-            return from_pillow(_from_reduced(source, self._header.orientation, box, size or (width, height)))
-        crop = source.crop(box[0], box[1], width, height)
-        return _resized(crop, size) if size else crop
+        return cut(self._pixels, box, size, self._reduction)
 
     def _encoded(self, kind: str, box: PixelBox, size: Size | None) -> bytes:
         crop = _with_resolution(self._cut(box, size), resolution(self._header))
@@ -141,16 +134,6 @@ def checked_quality(quality: int | None) -> int | None:
     return quality
 
 
-def _from_reduced(picture: Picture, orientation: int, box: PixelBox, size: Size) -> Image.Image:
-    """Pillow, unlike libvips, takes edges that lie between pixels."""
-    shrink = round(max(picture.size) / max(picture.image.size))
-    # The last row and column as stored may stand for fewer pixels, and turning can bring them to the front.
-    spare = [shrink * part - whole for part, whole in zip(picture.image.size, picture.size, strict=True)]
-    shifts = spare[0] * (orientation in (2, 3, 6, 7)), spare[1] * (orientation in (3, 4, 7, 8))
-    x0, y0, x1, y1 = ((edge + shift) / shrink for edge, shift in zip(box, shifts * 2, strict=True))
-    return picture.image.resize(size, Image.Resampling.LANCZOS, (x0, y0, x1, y1))
-
-
 def _with_profile_for(crop: pyvips.Image, primaries: int, curve: int) -> pyvips.Image:
     """For a format that has no place for colour codes. Without them the colours would be shown wrong."""
     if curve not in _SDR_CURVES or primaries not in (*_SRGB_PRIMARIES, _P3):
@@ -176,12 +159,3 @@ def kind_named_by(target: Path) -> str:
 def _flattened(crop: pyvips.Image) -> pyvips.Image:
     grey = backdrop(to_pillow(crop).convert("RGBA")) * (257 if crop.format == "ushort" else 1)
     return crop if crop.interpretation == "cmyk" else crop.flatten(background=[grey])
-
-
-def _resized(crop: pyvips.Image, size: Size) -> pyvips.Image:
-    scales = {"scale": size[0] / crop.width, "vscale": size[1] / crop.height}
-    if not crop.hasalpha():
-        return crop.resize(scales["scale"], vscale=scales["vscale"])
-    # Without this, the colour of invisible pixels would bleed into their neighbours.
-    scaled = crop.premultiply().resize(scales["scale"], vscale=scales["vscale"])
-    return scaled.unpremultiply().rint().cast(crop.format)
