@@ -264,6 +264,7 @@ def test_review_by_mouse_keyboard_and_touch(page, tmp_path):
         title = page.get_by_role("heading").text_content()
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading")).not_to_have_text(title)
+        expect(page.get_by_label("Choice 1")).to_be_visible()
         assert len(read_crop_rows(table)) == 3
         assert {urlsplit(url).hostname for url in asked} <= {"localhost", None} and not errors
     page.keyboard.press("-")

@@ -34,6 +34,6 @@ def review_command(arguments: argparse.Namespace) -> int:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     tables = [str(table) for table in sheet.tables]
     where = tables[0] + f" and {len(tables) - 1} more like it" * (len(tables) > 1)
-    print(f"Boxes are saved in {where}. Stop with Ctrl+C, then run: cropcap crop", flush=True)
+    print(f"Boxes are saved in {where}. Stop with Ctrl+C, then crop to the same shapes.", flush=True)
     source = PAGE.format(address=server.address, key=key)
     return serve(source, "Review the crops", arguments.port, not arguments.no_browser)

@@ -78,6 +78,7 @@ function remarks({ notes, output, box }) {
 
 function render({ model, el }) {
   const waiting = new Map(); // by ticket, as other views of this widget hear every reply too
+  let timer;
   let sheet = { cards: [] };
   let editing; // the card in the editor
   let isHeld = false; // whether a key has moved its box, and is still down
@@ -88,12 +89,18 @@ function render({ model, el }) {
   const alerts = [0, 1].map(() => make("p", { role: "alert" }));
   const show = (text) => alerts.forEach((node) => (node.textContent = text));
 
+  // Messages are answered in order, so only the oldest can be late.
+  function watch() {
+    clearTimeout(timer);
+    const [oldest] = waiting.values();
+    if (oldest) timer = setTimeout(() => show(GONE), oldest.patience);
+  }
+
   function ask(request, patience = PATIENCE_MS) {
     const ticket = String(Math.random());
-    const isQueued = waiting.size > 0; // then it is the message in front that is late
-    const timer = setTimeout(() => show(GONE), isQueued ? Math.max(patience, 15 * PATIENCE_MS) : patience);
     return new Promise((resolve) => {
-      waiting.set(ticket, (reply) => (clearTimeout(timer), resolve(reply)));
+      waiting.set(ticket, { resolve, patience });
+      if (waiting.size === 1) watch();
       model.send({ ticket, request });
     });
   }
@@ -105,8 +112,9 @@ function render({ model, el }) {
       Object.assign(bar, { max: reply.total, value: reply.done });
       count.textContent = `${reply.done} of ${reply.total} checked`;
     }
-    waiting.get(ticket)(reply);
+    waiting.get(ticket).resolve(reply);
     waiting.delete(ticket);
+    watch();
   }
 
   // A reply moves the box only if no hand has since. After a refusal, the box goes back to what is saved.
