@@ -275,6 +275,9 @@ def test_rows_keep_their_order_and_crops_when_heavy_photos_close_a_batch(crop, m
     shutil.rmtree("out")
     monkeypatch.setattr("cropcap.product.batches.MOST_HELD", 30_000)
     assert crop("in", "--out", "out")[1] == rows
+    assert [row.get("box") for row in crop("in")[1]] == [
+        row.get("box") for row in rows
+    ]  # batches side by side
     assert [row.get("size", [0])[0] for row in rows] == [(60 + n) * (n not in (7, 19)) for n in range(20)]
 
 

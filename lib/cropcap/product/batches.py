@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -81,32 +82,48 @@ def padded(rows: Tensor) -> Tensor:
 
 
 def in_batches(
-    inputs: Sequence[Input], side: int, answer: Callable[[list[Seen]], Sequence[Answer]], **how: Any
+    inputs: Sequence[Input],
+    side: int,
+    answer: Callable[[list[Seen]], Sequence[Answer]],
+    side_by_side: bool = False,
+    **how: Any,
 ) -> Iterator[tuple[Path, Answer | None, str | None]]:
     """Each input's path with either its answer or its error, in order. `how` is for `see`."""
-    return opened_in_batches(inputs, lambda path: see(path, side, **how), answer)
+    return opened_in_batches(inputs, lambda path: see(path, side, **how), answer, side_by_side)
 
 
 def opened_in_batches(
     inputs: Sequence[Input],
     open_photo: Callable[[Path], Opened],
     answer: Callable[[list[Opened]], Sequence[Answer]],
+    side_by_side: bool = False,
     bytes_held: Callable[[Opened], int] | None = None,
 ) -> Iterator[tuple[Path, Answer | None, str | None]]:
+    """`side_by_side` answers several batches at once, for a model that uses one thread."""
+
     def attempt(item: Input) -> Opened | str:
         try:
             return item.error or open_photo(item.path)
         except PhotoError as error:
             return error.cause
 
-    waiting: list[tuple[Path, str | None]] = []
-    batch: list[Opened] = []
-    for n, outcome in enumerate(on_threads(attempt, inputs, 1 if bytes_held else AHEAD)):
-        waiting.append((inputs[n].path, outcome if isinstance(outcome, str) else None))
-        batch += [] if isinstance(outcome, str) else [outcome]
-        is_heavy = bytes_held and sum(map(bytes_held, batch)) > MOST_HELD
-        if len(batch) == BATCH or is_heavy or n + 1 == len(inputs):
-            answers, batch = list(answer(batch) if batch else ()), []
-            for path, error in waiting:
-                yield path, None if error else answers.pop(0), error
-            waiting = []
+    def batches() -> Iterator[list[Opened | str]]:
+        batch, count, held = list[Opened | str](), 0, 0
+        for outcome in on_threads(attempt, inputs, 1 if bytes_held else AHEAD):
+            batch.append(outcome)
+            if not isinstance(outcome, str):
+                count, held = count + 1, held + (bytes_held(outcome) if bytes_held else 0)
+            if count == BATCH or held > MOST_HELD:
+                yield batch
+                batch, count, held = [], 0, 0
+        yield batch
+
+    def answered(batch: list[Opened | str]) -> list[tuple[Answer | None, str | None]]:
+        opened = [outcome for outcome in batch if not isinstance(outcome, str)]
+        answers = iter(answer(opened) if opened else ())
+        return [(None, one) if isinstance(one, str) else (next(answers), None) for one in batch]
+
+    outcomes = chain.from_iterable(
+        on_threads(answered, batches()) if side_by_side else map(answered, batches())
+    )
+    return ((item.path, *outcome) for item, outcome in zip(inputs, outcomes, strict=True))

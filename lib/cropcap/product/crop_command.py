@@ -122,7 +122,10 @@ def _cropped(
     extras: dict[Path, tuple[Caption | None, Original | None]] = {}
 
     def results() -> Iterator[Result]:
-        for path, found, error in opened_in_batches(inputs, open_photo, answer, held if to_files else None):
+        is_light = cropper.uses_one_thread(keep) and not (captioner or to_files)
+        for path, found, error in opened_in_batches(
+            inputs, open_photo, answer, is_light, held if to_files else None
+        ):
             extras[path] = found[1:] if found else (None, None)
             yield Result(path, found[0] if found else [], error)
 

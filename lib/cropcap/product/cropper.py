@@ -83,8 +83,13 @@ class Cropper:
         self, inputs: Sequence[Input], shapes: Sequence[Shape], top: int, keep: Names = None
     ) -> Iterator[Result]:
         crop = partial(self.crop_seen, shapes=shapes, top=top, keep=checked_names(keep))
-        outcomes = in_batches(inputs, answer=crop, **self.way_of_seeing(keep))
+        outcomes = in_batches(
+            inputs, answer=crop, side_by_side=self.uses_one_thread(keep), **self.way_of_seeing(keep)
+        )
         return (Result(path, crops or [], error) for path, crops, error in outcomes)
+
+    def uses_one_thread(self, keep: Names = None) -> bool:
+        return self.method == "fast" and not keep
 
     def way_of_seeing(self, keep: Names = None) -> dict[str, Any]:
         """The arguments of `see`, for photos that go to `crop_seen`."""
@@ -96,7 +101,7 @@ class Cropper:
     ) -> list[list[Crop]]:
         names = checked_names(keep)
         named = [{} if photo.close_up is None else find(photo.close_up, names) for photo in photos]
-        with one_thread() if self.method == "fast" else nullcontext():  # the others decode meanwhile
+        with one_thread() if self.uses_one_thread() else nullcontext():
             maps = padded_maps(photos, self._method.backbone)
             sizes = padded(torch.tensor(list(map(picture_size, photos)), dtype=torch.float32)).to(maps.device)
             opinion = self._method.consider(maps, sizes[:, 0] / sizes[:, 1])

@@ -24,3 +24,4 @@ def on_threads(work: Callable[[Item], Done], items: Iterable[Item], ahead: int =
             yield started.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)  # `one_thread`, on two threads at once, can leave new ones with one
