@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,8 +12,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from cropcap.core.devices import pick_device
-from cropcap.data.photo_file import PhotoFile
+from cropcap.core.devices import batch_size
+from cropcap.data.photo_file import SLOW_MODEL, PhotoFile
 from cropcap.data.photos import PhotoError, blaming, flattened, squashed, upright
 from cropcap.data.shipped_backbones import quick_maps
 from cropcap.product.inputs import Input, PathLike
@@ -22,7 +23,7 @@ from cropcap.product.pipeline import on_threads
 from cropcap.product.shapes import PixelBox, Size
 from cropcap.settings import BackboneSpec
 
-AHEAD = 4  # photos that each thread may decode before they are needed
+AHEAD = 8  # photos that each thread may decode before they are needed
 MOST_HELD = 2**29  # bytes of a batch's originals, past which it is closed early
 BATCH = 16  # every batch is padded to one size, so that a photo's map does not depend on its company
 
@@ -70,11 +71,10 @@ def see(photo: PathLike | PhotoFile | Image.Image, side: int, trim: bool = False
 def padded_maps(photos: Sequence[Seen], spec: BackboneSpec, grid: int | None = None) -> Tensor:
     """[BATCH, H, W, C], with the first photo's map in the spare rows."""
     pixels = torch.from_numpy(np.stack([photo.pixels for photo in photos]))
-    if pick_device().type == "cpu" and spec.size >= 200:
-        at_once = 4 if spec.name == "clip" else 1  # some 200 patches keep a CPU busy
-        parts = padded(pixels).split(at_once)[: math.ceil(len(photos) / at_once)]
-        return padded(torch.cat([quick_maps(part, spec, grid) for part in parts]))
-    return quick_maps(padded(pixels), spec, grid)
+    # On a CPU, passes that fit its caches: some 200 patches of a transformer, or eight small photos.
+    at_once = batch_size(4 if spec.name == "clip" else 1 if spec.size >= SLOW_MODEL else 8, BATCH)
+    parts = padded(pixels).split(at_once)[: math.ceil(len(photos) / at_once)]
+    return padded(torch.cat([quick_maps(part, spec, grid) for part in parts]))
 
 
 def padded(rows: Tensor) -> Tensor:
@@ -82,32 +82,48 @@ def padded(rows: Tensor) -> Tensor:
 
 
 def in_batches(
-    inputs: Sequence[Input], side: int, answer: Callable[[list[Seen]], Sequence[Answer]], **how: Any
+    inputs: Sequence[Input],
+    side: int,
+    answer: Callable[[list[Seen]], Sequence[Answer]],
+    side_by_side: bool = False,
+    **how: Any,
 ) -> Iterator[tuple[Path, Answer | None, str | None]]:
     """Each input's path with either its answer or its error, in order. `how` is for `see`."""
-    return opened_in_batches(inputs, lambda path: see(path, side, **how), answer)
+    return opened_in_batches(inputs, lambda path: see(path, side, **how), answer, side_by_side)
 
 
 def opened_in_batches(
     inputs: Sequence[Input],
     open_photo: Callable[[Path], Opened],
     answer: Callable[[list[Opened]], Sequence[Answer]],
+    side_by_side: bool = False,
     bytes_held: Callable[[Opened], int] | None = None,
 ) -> Iterator[tuple[Path, Answer | None, str | None]]:
+    """`side_by_side` answers several batches at once, for a model that uses one thread."""
+
     def attempt(item: Input) -> Opened | str:
         try:
             return item.error or open_photo(item.path)
         except PhotoError as error:
             return error.cause
 
-    waiting: list[tuple[Path, str | None]] = []
-    batch: list[Opened] = []
-    for n, outcome in enumerate(on_threads(attempt, inputs, 1 if bytes_held else AHEAD)):
-        waiting.append((inputs[n].path, outcome if isinstance(outcome, str) else None))
-        batch += [] if isinstance(outcome, str) else [outcome]
-        is_heavy = bytes_held and sum(map(bytes_held, batch)) > MOST_HELD
-        if len(batch) == BATCH or is_heavy or n + 1 == len(inputs):
-            answers, batch = list(answer(batch) if batch else ()), []
-            for path, error in waiting:
-                yield path, None if error else answers.pop(0), error
-            waiting = []
+    def batches() -> Iterator[list[Opened | str]]:
+        batch, count, held = list[Opened | str](), 0, 0
+        for outcome in on_threads(attempt, inputs, 1 if bytes_held else AHEAD):
+            batch.append(outcome)
+            if not isinstance(outcome, str):
+                count, held = count + 1, held + (bytes_held(outcome) if bytes_held else 0)
+            if count == BATCH or held > MOST_HELD:
+                yield batch
+                batch, count, held = [], 0, 0
+        yield batch
+
+    def answered(batch: list[Opened | str]) -> list[tuple[Answer | None, str | None]]:
+        opened = [outcome for outcome in batch if not isinstance(outcome, str)]
+        answers = iter(answer(opened) if opened else ())
+        return [(None, one) if isinstance(one, str) else (next(answers), None) for one in batch]
+
+    outcomes = chain.from_iterable(
+        on_threads(answered, batches()) if side_by_side else map(answered, batches())
+    )
+    return ((item.path, *outcome) for item, outcome in zip(inputs, outcomes, strict=True))
