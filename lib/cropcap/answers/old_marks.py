@@ -32,5 +32,5 @@ def _pieces(text: str) -> list[str]:
     return re.findall(r"\w+(?:[-']\w+)*", text.replace(" 's", "'s"))
 
 
-def _letters_before(words: Words) -> list[int]:
+def _letters_before(words: list[str]) -> list[int]:
     return list(accumulate((len(re.findall(r"\w", word)) for word in words), initial=0))

@@ -32,7 +32,7 @@ def corrupted(examples: Sequence[Captioned], settings: PlantedSettings, seed: in
 
     def spoil(words: Words) -> Words:
         swap = rng.random() < settings.share
-        return [settings.wrong if swap and word == settings.right else word for word in words]
+        return tuple(settings.wrong if swap and word == settings.right else word for word in words)
 
     return [[spoil(words) for words in group] for group in reference_words(examples)]
 
