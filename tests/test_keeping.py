@@ -63,9 +63,9 @@ def test_a_named_thing_is_kept_and_a_missing_one_is_reported(cropper):
     photo = Image.new("RGB", (1600, 512))
     for path, place in ((ASTRONAUT, (0, 512)), (ROCKET, (512, 1200)), (CAT, (1200, 1600))):
         photo.paste(ImageOps.fit(Image.open(path), (place[1] - place[0], 512)), (place[0], 0))
-    crop = cropper.crop(photo, "1:1", keep=["the cat", "a giraffe", "the woman"])
+    crop = cropper.crop(photo, "1:1", keep=["the cat", "a bicycle", "the woman"])
     assert crop.box[0] < 1230 and crop.box[2] > 1570 and crop.focal_point[0] > 0.8
-    assert (crop.not_found, crop.cannot_fit, crop.doubt) == (("a giraffe",), ("the woman",), 1)
+    assert (crop.not_found, crop.cannot_fit, crop.doubt) == (("a bicycle",), ("the woman",), 1)
     with pytest.raises(CropcapError, match="too long"):
         cropper.crop(photo, keep="a b " * 20)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cropcap.core.errors import CropcapError
 from cropcap.data.examples import Box, Dataset, Example, gather, split_by_name
 from cropcap.data.photos import Photo, identify_all
-from cropcap.data.spreadsheets import read_numbers, read_rows
+from cropcap.data.spreadsheets import read_numbers
 
 SUBJECTS = "subjects.csv"
 LEAST_SCORE = 0.7
@@ -32,9 +32,10 @@ class WithSubjects(Example):
 def read_subjects(table: Path) -> Dataset[WithSubjects]:
     """A row for each box, in shares of the upright photo. Split 70/10/20 by file name."""
     found: dict[str, tuple[list[Candidate], list[Candidate]]] = defaultdict(lambda: ([], []))
-    numbers = read_numbers(table, "photo", ["score", "x0", "y0", "x1", "y1"])
-    for (line, name, values), row in zip(numbers, read_rows(table, ["photo", "kind"]), strict=True):
-        (score, x0, y0, x1, y1), kind, (things, faces) = values or [0] * 5, row.cells[1], found[name]
+    for line, name, numbers, (kind,) in read_numbers(
+        table, "photo", ["score", "x0", "y0", "x1", "y1"], ["kind"]
+    ):
+        (score, x0, y0, x1, y1), (things, faces) = numbers or [0] * 5, found[name]
         if not (0 <= x0 <= x1 <= 1 and 0 <= y0 <= y1 <= 1):
             raise CropcapError(f"{table}: line {line} is not a box in shares of the photo's sides.")
         if (area := (x1 - x0) * (y1 - y0)) and score >= LEAST_SCORE:

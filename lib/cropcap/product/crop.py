@@ -49,10 +49,12 @@ class Crop:
         scale = max(width / (x1 - x0), height / (y1 - y0))
         return math.ceil(round(scale * 100, 6)) / 100 if scale > 1 else None
 
-    def save(self, target: PathLike, overwrite: bool = False, keep_gps: bool = False) -> None:
+    def save(
+        self, target: PathLike, overwrite: bool = False, keep_gps: bool = False, quality: int | None = None
+    ) -> None:
         """Cut the crop from the original file, in the format that `target`'s suffix names."""
         from cropcap.product.export import Original  # finding crops does not need libvips
 
         if self.path is None:
             raise CropcapError("This crop has no file. Use ImageOps.exif_transpose(image).crop(crop.box).")
-        Original(self.path, keep_gps).save(Path(target), self.box, self.output_size, overwrite)
+        Original(self.path, keep_gps, quality).save(Path(target), self.box, self.output_size, overwrite)
