@@ -29,9 +29,9 @@ from cropcap.loading.captioners import open_rehearsal
 from cropcap.settings import Schedule
 from cropcap.training import Job
 
-REWARD_BATCH, BEAM_PHOTOS, ONE_BY_ONE = 100, 1000, 50
+REWARD_BATCH, BEAM_PHOTOS, ONE_BY_ONE = 100, 1000, 20
 REWARD_CALLS = 20  # one call is too short to time well
-TRAINING = Schedule(steps=25, batch=24, lr=1e-3, checks=1)
+TRAINING = Schedule(steps=8, batch=24, lr=1e-3, checks=1)
 
 Groups = Sequence[Sequence[Words]]
 

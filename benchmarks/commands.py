@@ -73,7 +73,7 @@ def files(inputs: Inputs) -> Iterator[Race]:
             target,
             (len(paths), len(paths)),
         )
-    few, manifest = paths[:8], ["--manifest", out / "site.json", "--alt-run", inputs.run]
+    few, manifest = paths[:4], ["--manifest", out / "site.json", "--alt-run", inputs.run]
     yield Race(
         "Three shapes and alt text in one command, 12 MP JPEGs",
         "`crop`, then `caption`",

@@ -49,7 +49,7 @@ def one_photo(inputs: Inputs) -> Iterator[Race]:
         pixels = load_pixels(photos, 2 * spec.size).to(device)
         with mixed_precision(device):
             torch.cat(
-                [scorer(pixels, part[None].to(device)) for part in sliding_windows().split(5)], 1
+                [scorer(pixels, part[None].to(device)) for part in sliding_windows()[::5].split(5)], 1
             ).argmax()
 
     yield Race(
@@ -65,6 +65,7 @@ def one_photo(inputs: Inputs) -> Iterator[Race]:
         lambda: cropper.crop(path),
         search,
         50,
+        (1, 1 / 5),  # every fifth window
     )
 
 

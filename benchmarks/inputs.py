@@ -44,8 +44,8 @@ def write_inputs(folder: Path, offline: bool) -> Inputs:
     return Inputs(
         originals,
         _enlarged(originals, folder, (1224, 816), 256),
-        _enlarged(originals, folder, (4000, 3000), 48),
-        _enlarged(originals, folder, (6000, 4000), 16),
+        _enlarged(originals, folder, (4000, 3000), 32),
+        _enlarged(originals, folder, (6000, 4000), 8),
         _with_random_backbones(folder / "run") if offline else SHIPPED_RUN,
         pretrained=not offline,
         scratch=folder,

@@ -9,6 +9,8 @@ import torch
 
 from cropcap.core.devices import pick_device
 
+SLOW_SECONDS, SLOW_ROUNDS = 8, 3  # a row that takes longer than this a round has fewer
+
 
 class Race(NamedTuple):
     work: str
@@ -23,7 +25,8 @@ class Race(NamedTuple):
         if self.theirs is None:
             ours = 1000 * statistics.median(_seconds(self.ours) for _ in range(count)) / self.units[0]
             return f"| {self.work} | {self.against} | {ours:.4g} | not installed | | |"
-        _seconds(self.ours), _seconds(self.theirs)
+        if _seconds(self.ours) + _seconds(self.theirs) > SLOW_SECONDS:
+            count = min(count, SLOW_ROUNDS)
         rounds = [
             (_seconds(self.ours) / self.units[0], _seconds(self.theirs) / self.units[1]) for _ in range(count)
         ]
