@@ -74,11 +74,16 @@ def files(inputs: Inputs) -> Iterator[Race]:
             (len(paths), len(paths)),
         )
     few, manifest = paths[:4], ["--manifest", out / "site.json", "--alt-run", inputs.run]
+
+    def in_turn() -> None:
+        crop(*THREE_SHAPES, *few)
+        cropcap("caption", "--run", inputs.run, *few)
+
     yield Race(
         "Three shapes and alt text in one command, 12 MP JPEGs",
         "`crop`, then `caption`",
         afresh(lambda: crop(*THREE_SHAPES, *manifest, *few)),
-        afresh(lambda: (crop(*THREE_SHAPES, *few), cropcap("caption", "--run", inputs.run, *few))),
+        afresh(in_turn),
         None,
         (len(few), len(few)),
     )

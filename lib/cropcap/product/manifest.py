@@ -55,7 +55,9 @@ class Manifest:
 
     def add(self, result: Result, rows: Sequence[Row], caption: "Caption | None") -> None:
         photo = {"photo": self._name(result.path)}
-        self._failed += [photo | _picked(row, "ratio", "rank", "error") for row in rows if "error" in row]
+        for row in (row for row in rows if "error" in row):
+            error = row["error"].encode(errors="backslashreplace").decode()  # it may name a file in any bytes
+            self._failed.append(photo | _picked(row, "ratio", "rank") | {"error": error})
         pairs = zip(result.crops, rows, strict=False)
         if crops := [self._entry(crop, row) for crop, row in pairs if "error" not in row]:
             text, confidence = (caption.text, caption.confidence) if caption else (None, None)
