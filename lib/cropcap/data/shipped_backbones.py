@@ -102,7 +102,7 @@ def _on_device(weights: Weights) -> Weights:
     device = pick_device()
     kind = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
     return {
-        name: tensor.to(device, kind if tensor.ndim == 2 and "embed" not in name else torch.float32)
+        name: tensor.to(kind if tensor.ndim == 2 and "embed" not in name else torch.float32).to(device)
         for name, tensor in weights.items()
     }
 

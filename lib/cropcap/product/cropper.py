@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from PIL import Image
 
-from cropcap.core.devices import one_thread
+from cropcap.core.devices import one_thread, pick_device
 from cropcap.core.errors import CropcapError
 from cropcap.core.locations import SHIPPED_RUN
 from cropcap.data import detector
@@ -89,7 +89,7 @@ class Cropper:
         return (Result(path, crops or [], error) for path, crops, error in outcomes)
 
     def uses_one_thread(self, keep: Names = None) -> bool:
-        return self.method == "fast" and not keep
+        return self.method == "fast" and not keep and pick_device().type == "cpu"
 
     def way_of_seeing(self, keep: Names = None) -> dict[str, Any]:
         """The arguments of `see`, for photos that go to `crop_seen`."""
