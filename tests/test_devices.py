@@ -49,7 +49,7 @@ def test_every_trainer_learns_with_only_torch_torchvision_and_timm():
     missing = [name for name in owners if not allowed & set(map(canonicalize_name, owners[name]))]
     assert {"accelerate", "textblob", "IPython"} < set(missing)
     report = python("-c", unittests("test_trainers", missing=missing), HF_HUB_OFFLINE="1")
-    assert "Ran 7 tests" in report and "skipped" not in report
+    assert "Ran 9 tests" in report and "skipped" not in report
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from cropcap.cropping.forecast_reader import ForecastReader
 from cropcap.cropping.methods import Opinion
 from cropcap.cropping.readers import MapReader, PixelReader
 from cropcap.cropping.scorer import Scorer
+from cropcap.cropping.subjects import SubjectFinder
 from cropcap.feedback.fbn import FeedbackNetwork
 from cropcap.profiles import SMOKE
 
@@ -97,10 +98,13 @@ class LikeTheCpu(unittest.TestCase):
         torch.manual_seed(0)
         maps, forecaster = torch.rand(2, 6, 6, 8), Forecaster(SMOKE.forecast, 6, 8).eval()
 
-        def compute(device, forecaster, reader):
+        def compute(device, forecaster, reader, finder):
             aspects = torch.ones(2, device=device)
             forecast = forecaster(maps.to(device), aspects)
             boxes = Opinion(forecast.score).crops(aspects, 2 * aspects, top=2)
-            return forecast.score(boxes), reader(forecast.packed(), forecast.guesses)
+            cuts = finder.of_components(maps.to(device)).chance_of_cutting(boxes)
+            return forecast.score(boxes), reader(forecast.packed(), forecast.guesses), cuts
 
-        assert_like_the_cpu(compute, [forecaster, ForecastReader(forecaster, 16)])
+        assert_like_the_cpu(
+            compute, [forecaster, ForecastReader(forecaster, 16), SubjectFinder(SMOKE.subjects, 8).eval()]
+        )

@@ -23,6 +23,8 @@ from cropcap.core.devices import pick_device
 from cropcap.core.processes import leave
 from cropcap.cropping.distil import random_windows, rank_correlation
 from cropcap.cropping.episodes import play
+from cropcap.cropping.forecast import Forecaster
+from cropcap.cropping.forecast_training import train_forecaster
 from cropcap.cropping.methods import by_forecast
 from cropcap.cropping.scorer import score_windows
 from cropcap.data.demo import scene_of
@@ -32,11 +34,12 @@ from cropcap.data.scenes import COLOURS, GROUNDS
 from cropcap.experiments.captioning.evaluation import reference_words
 from cropcap.experiments.captioning.stages import caption_maps, trained_captioner
 from cropcap.experiments.comparisons import measure
-from cropcap.experiments.cropping import stages
+from cropcap.experiments.cropping import stages, subject_arms
 from cropcap.experiments.cropping.agent_arms import FORECAST_AGENT
 from cropcap.experiments.cropping.evaluation import score_crops
 from cropcap.experiments.cropping.forecast_stages import trained_forecaster
 from cropcap.experiments.cropping.search_arms import RANKINGS, TRIVIAL_CROPS
+from cropcap.experiments.cropping.three_tests import method_answers
 from cropcap.experiments.feedback import fbn_scores
 from cropcap.experiments.measures import Measure
 from cropcap.experiments.sources import captioned_photos, cropped_photos
@@ -44,7 +47,7 @@ from cropcap.feedback import fbn_training
 from cropcap.feedback.fbn import CORRECT, NOT_RELEVANT, WRONG, FeedbackNetwork
 from cropcap.profiles import DEMO
 from cropcap.runs import Run
-from cropcap.settings import BackboneSpec, DataSettings, Schedule, ScstSettings
+from cropcap.settings import BackboneSpec, DataSettings, Schedule, ScstSettings, SubjectSettings
 from cropcap.training import Job
 
 RANDOM = BackboneSpec("resnet18", 64, layer=-3, pretrained=False)
@@ -57,6 +60,7 @@ PROFILE = replace(
     ),
     forecast_agent=replace(DEMO.forecast_agent, train=Schedule(200, 64, 5e-3, checks=1)),
     forecast=replace(DEMO.fast, backbone=RANDOM, train=Schedule(150, 32, 1e-2, checks=1), components=32),
+    subjects=SubjectSettings(Schedule(100, 32, 4e-3, checks=1), components=16, width=16, blocks=1),
     captioner=replace(DEMO.captioner, backbone=RANDOM, train=Schedule(400, 12, 6e-3, checks=1), width=48),
     fbn=replace(DEMO.fbn, train=Schedule(200, 64, 1e-2, checks=1), width=32),
 )
@@ -123,6 +127,24 @@ class Trainers(unittest.TestCase):
         with torch.no_grad():
             boxes = method.consider(maps, aspects).crops(aspects)[:, 0].cpu()
         self.assert_beats(score_crops(boxes, test)["IoU"], self.centred_iou())
+
+    def test_the_finder_keeps_more_subjects_than_the_centred_box(self):
+        ours, theirs = (
+            arm(self.workbook)[subject_arms.TURNED]["Main subject"]
+            for arm in (subject_arms.cropper("forecast", with_finder=True), subject_arms.centred)
+        )
+        self.assert_beats(ours, theirs)
+
+    def test_a_forecaster_learns_from_a_teacher(self):
+        teacher, scenes = trained_forecaster(self.workbook), cropped_photos(self.workbook)
+        pupil = Forecaster(PROFILE.forecast, teacher.model.side, teacher.model.components.in_features)
+        # Four crops alone teach nothing.
+        train_forecaster(
+            pupil.to(pick_device()), scenes.train[:4], Job(), teacher.model, photos_of(scenes.train)
+        )
+        self.assert_beats(
+            method_answers(by_forecast(pupil), scenes.test).marked(scenes.test)["IoU"], self.centred_iou()
+        )
 
     def test_the_captioner_names_the_colour_and_the_ground(self):
         test = captioned_photos(self.workbook).test

@@ -1,5 +1,7 @@
 """Letterbox bars and blank margins: bands of one colour that end at a straight edge."""
 
+from functools import reduce
+
 import numpy as np
 from PIL import Image
 
@@ -71,7 +73,8 @@ def _band(rows: np.ndarray, colour: np.ndarray | None) -> tuple[int, np.ndarray]
     """How many of the first rows are blank, and where the picture shows just after them."""
     if colour is None:
         return 0, np.zeros(rows.shape[1], bool)
-    apart = np.abs(rows - colour.astype(np.int16)).max(2)
+    # Channel by channel, which is many times faster than a maximum along the last axis.
+    apart = reduce(np.maximum, (np.abs(rows[..., c] - np.int16(colour[c])) for c in range(3)))
     depth = int(((apart > TOLERANCE).mean(1) > 0.004).argmax())  # a speck of dust is not picture
     if depth:  # compression rings for a few rows before an edge
         depth += int(np.diff(apart[depth - 1 : depth + RINGING].mean(1)).argmax())
