@@ -136,15 +136,14 @@ class Trainers(unittest.TestCase):
         self.assert_beats(ours, theirs)
 
     def test_a_forecaster_learns_from_a_teacher(self):
-        teacher, scenes = trained_forecaster(self.workbook), cropped_photos(self.workbook)
-        pupil = Forecaster(PROFILE.forecast, teacher.model.side, teacher.model.components.in_features)
-        # Four crops alone teach nothing.
-        train_forecaster(
-            pupil.to(pick_device()), scenes.train[:4], Job(), teacher.model, photos_of(scenes.train)
-        )
-        self.assert_beats(
-            method_answers(by_forecast(pupil), scenes.test).marked(scenes.test)["IoU"], self.centred_iou()
-        )
+        teacher, scenes = trained_forecaster(self.workbook).model, cropped_photos(self.workbook)
+
+        def iou_from_four_crops(*help):
+            pupil = Forecaster(PROFILE.forecast, teacher.side, teacher.components.in_features)
+            train_forecaster(pupil.to(pick_device()), scenes.train[:4], Job(), *help)
+            return method_answers(by_forecast(pupil), scenes.test).marked(scenes.test)["IoU"]
+
+        self.assert_beats(iou_from_four_crops(teacher, photos_of(scenes.train)), iou_from_four_crops())
 
     def test_the_captioner_names_the_colour_and_the_ground(self):
         test = captioned_photos(self.workbook).test

@@ -16,7 +16,7 @@ LEAST_SCORE = 0.05  # one absent thing in twenty scores more
 RIVAL = 0.6  # of the best score: another such thing, which is kept too if there is room
 MOST_INSTANCES = 8
 WHOLE_ENOUGH = 0.95  # of a box, since a detector's edges are no more exact than that
-BREATHING_ROOM = 0.08  # of a box's side
+BREATHING_ROOM = 0.25  # of a box's side
 
 Found = dict[str, Tensor]  # each name's boxes [instances, 4], likeliest first; none if it is not there
 
