@@ -96,6 +96,8 @@ def test_teaching_again_keeps_old_lessons_and_the_newer_wins():
         ("three blue buses near a pizza", []),
         ("two red buses behind a pizza", []),
         ("two red buses", []),
+        ("three red buses near an omelet", [SWAP]),
+        ("children waiting for a tram", []),
     ],
 )
 def test_only_the_names_of_things_carry_over(fixed, swaps):

@@ -39,7 +39,11 @@ def swaps_in(lesson: Lesson) -> tuple[tuple[Words, Words], ...]:
     """Each thing's wrong name with its right one. A count or a colour is a fact about one photo only."""
     taught, swaps = words_of(lesson.record.versions()[-1]), []
     for record in lesson.sources:
-        for fix in fixes_of(record):
+        fixes = fixes_of(record)
+        kept = len(words_of(record.caption)) - sum(len(fix.wrong) for fix in fixes)
+        for fix in fixes:
+            if sum(len(other.wrong + other.right) for other in fixes if other is not fix) > kept:
+                continue  # in a whole rewrite, words take each other's places by chance
             # A word that is put before a noun, as in "a tabby cat", renames that noun.
             noun = () if fix.wrong else words_of(record.caption)[fix.start : fix.start + 1]
             wrong, right = (tuple(dropwhile(_describes, (*words, *noun))) for words in (fix.wrong, fix.right))
