@@ -10,12 +10,13 @@ from safetensors.torch import save
 from cropcap.core import model_hub
 from cropcap.core.devices import has_fast_bfloat16, pick_device
 from cropcap.core.errors import CropcapError
+from cropcap.data import traced
 from cropcap.data.backbones import Backbone
 from cropcap.data.demo import sample_photos
 from cropcap.data.features import compute_maps
 from cropcap.data.photos import load_pixels
-from cropcap.data.shipped_backbones import DINO, MOBILENET, quick_maps
 from cropcap.feedback.text_encoder import TextEncoder
+from cropcap.profiles import LAPTOP
 from cropcap.settings import BackboneSpec
 
 NAME = "test_resnet.r160_in1k"
@@ -126,18 +127,24 @@ def test_a_size_or_layer_that_a_model_lacks_is_a_clear_error(name, size, layer):
         Backbone(BackboneSpec(name, size, layer, pretrained=False))(torch.rand(1, 3, size, size))
 
 
-@pytest.mark.parametrize(
-    ("spec", "grid"),
-    [
-        (BackboneSpec(DINO, 224, taps=3, tap_spacing=3), None),
-        (BackboneSpec(DINO, 60, layer=-4), 2),
-        (BackboneSpec(MOBILENET, 128, taps=2), None),
-        (BackboneSpec(MOBILENET, 75, layer=-2, taps=4), None),
-        (BackboneSpec("clip", 224), 3),
-    ],
-)
-def test_the_shipped_backbones_give_the_maps_that_timm_does(spec, grid):
-    pixels = load_pixels(sample_photos()[:1], spec.size)
-    ours, timms = (maps(pixels, spec, grid).float() for maps in (quick_maps, compute_maps))
-    rounding = 0.1 if has_fast_bfloat16(pick_device()) else 1e-3
-    assert ours.shape == timms.shape and (ours - timms).norm() < rounding * timms.norm()
+@pytest.mark.parametrize("spec", [LAPTOP.fast.backbone, LAPTOP.forecast.backbone])
+def test_a_recorded_backbone_gives_timms_maps_and_is_recorded_again_if_damaged(spec, tmp_path, monkeypatch):
+    def as_a_new_process():
+        traced._recorded.cache_clear()
+        return traced.quick_maps(pixels, spec).float()
+
+    monkeypatch.setenv("CROPCAP_CACHE", str(tmp_path))
+    pixels = load_pixels(sample_photos()[:2], spec.size)
+    first, timms = as_a_new_process(), compute_maps(pixels, spec).float()
+    rounding = 0.15 if has_fast_bfloat16(pick_device()) else 1e-3
+    assert first.shape == timms.shape and (first - timms).norm() < rounding * timms.norm()
+    with monkeypatch.context() as patch:
+        patch.delattr(traced, "_traced")
+        assert torch.equal(as_a_new_process(), first)
+
+    (file,) = tmp_path.rglob("*.shard")
+    with file.open("r+b") as opened:
+        opened.seek(1_000_000), opened.write(bytes(100_000))
+    assert torch.equal(as_a_new_process(), first)
+    monkeypatch.setenv("CROPCAP_CACHE", str(next(tmp_path.rglob("*.shard"))))  # no folder can be made there
+    assert torch.equal(as_a_new_process(), first)

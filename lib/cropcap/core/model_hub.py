@@ -3,17 +3,13 @@
 import hashlib
 import mmap
 import re
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+import torch
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
-from safetensors import safe_open
 
 from cropcap.core.errors import CropcapError
-
-if TYPE_CHECKING:  # `hash_early` runs before torch is imported
-    from torch import Tensor
 
 
 class Pin(NamedTuple):
@@ -48,9 +44,12 @@ PINS = {
         "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
         "1dfb70afdcedceb9f9fae2f9b68e004ad934361fb35b9b2bd50b45ea90790fc8",
     ),
+    "google/owlvit-base-patch32": Pin(
+        "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+        "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b",
+    ),
 }
 _WEIGHTS = ("model.safetensors", "open_clip_model.safetensors", "pytorch_model.bin")
-_early_hashes: dict[Path, Future[str]] = {}
 
 
 def revision_of(repository: str) -> str:
@@ -76,16 +75,6 @@ def cached_weights(repository: str) -> Path | None:
     return None
 
 
-def hash_early(repository: str) -> None:
-    """Check cached weights on another core meanwhile. CLIP's take a fifth as long as importing torch."""
-    for name in _WEIGHTS:
-        if isinstance(
-            found := try_to_load_from_cache(repository, name, revision=revision_of(repository)), str
-        ):
-            _early_hashes[Path(found)] = ThreadPoolExecutor(1).submit(_hash_now, Path(found))
-            return
-
-
 def fetched_weights(repository: str, name: str) -> Path:
     """From the cache, or else from the hub."""
     if weights := cached_weights(repository):
@@ -94,13 +83,6 @@ def fetched_weights(repository: str, name: str) -> Path:
         return Path(hf_hub_download(repository, name, revision=revision_of(repository)))
     except Exception as error:  # each release of the hub's client raises other kinds
         raise CropcapError(f"Cannot download {repository}: {error}\n{from_the_hub(repository)}") from error
-
-
-def fetched_tensors(repository: str, name: str, prefix: str = "") -> dict[str, "Tensor"]:
-    """Those of a safetensors file whose names have the prefix, without it."""
-    with safe_open(fetched_weights(repository, name), "pt") as file:
-        names = [name for name in list(file.keys()) if name.startswith(prefix)]
-        return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 
 
 def drop_if_damaged(url: str) -> None:
@@ -125,8 +107,6 @@ def from_torchvision(url: str) -> str:
 
 
 def _torchvision_folder() -> Path:
-    import torch
-
     return Path(torch.hub.get_dir(), "checkpoints")
 
 
@@ -153,14 +133,9 @@ def _hub_hash(file: Path) -> str | None:
 
 
 def _hash(path: Path, as_git: bool = False) -> str:
-    early = _early_hashes.pop(path, None)
-    return early.result() if early and not as_git else _hash_now(path, as_git)
-
-
-def _hash_now(path: Path, as_git: bool = False) -> str:
     size = path.stat().st_size
     digest = hashlib.sha1(b"blob %d\0" % size) if as_git else hashlib.sha256()
-    if size:  # in one piece, since a thread waits for the interpreter between pieces
+    if size:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             digest.update(content)
     return digest.hexdigest()

@@ -120,6 +120,4 @@ def _build(spec: BackboneSpec) -> tuple[nn.Module, int]:
     network: Any = timm.create_model(
         spec.name, pretrained=spec.pretrained, features_only=True, out_indices=layers, **options
     )
-    if is_vit:
-        network.norm = True  # end with the model's own last LayerNorm
     return network, sum(network.feature_info.channels())

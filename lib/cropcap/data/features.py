@@ -1,6 +1,6 @@
 """A photo's map and a text's vector, which are cached, and a photo's pixels, which are not."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,9 +24,15 @@ def frozen_backbone(spec: BackboneSpec) -> Backbone:
 
 def compute_maps(pixels: Tensor, spec: BackboneSpec, grid: int | None = None) -> Tensor:
     """pixels [B, size, size, 3] uint8 -> [B, H, W, C] in float16, pooled to grid x grid if asked."""
+    return maps_by(frozen_backbone(spec), pixels, grid)
+
+
+def maps_by(
+    network: Callable[[Tensor], Tensor], pixels: Tensor, grid: int | None, bfloat16: bool = True
+) -> Tensor:
     device = pick_device()
-    with mixed_precision(device):
-        maps = frozen_backbone(spec)(to_unit_range(pixels.to(device))).float()
+    with mixed_precision(device, bfloat16):
+        maps = network(to_unit_range(pixels.to(device))).float()
     return (pool_maps(maps, grid) if grid else maps).half()
 
 

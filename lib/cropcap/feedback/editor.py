@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from cropcap.captioning.flaws import NEEDS_MORE
 from cropcap.captioning.phrases import Words, tokenize
 from cropcap.core.devices import has_fast_bfloat16, mixed_precision, pick_device
+from cropcap.data.pretrained import pretrained_with_tokenizer
 from cropcap.feedback.drafting import greedy_by_drafts
 from cropcap.feedback.restoring import with_the_rest
-from cropcap.feedback.text_encoder import pretrained_text_model
 from cropcap.feedback.words import could_come_from, is_content, stem
 from cropcap.settings import EditorSettings, Schedule
 from cropcap.training import Curve, Job, Logs, Step, fit
@@ -51,7 +51,7 @@ class _LowRank(nn.Sequential):
 class Editor(nn.Module):
     def __init__(self, settings: EditorSettings) -> None:
         super().__init__()
-        self.tokenizer, self.base = pretrained_text_model(settings.base, "AutoModelForSeq2SeqLM")
+        self.tokenizer, self.base = pretrained_with_tokenizer(settings.base, "AutoModelForSeq2SeqLM")
         self.base.requires_grad_(False).frozen = True
         self.layers = [part for name, part in self.base.named_modules() if name.split(".")[-1] in ADAPTED]
         if has_fast_bfloat16(pick_device()):

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 
 from cropcap.captioning.phrases import tokenize
 from cropcap.core.devices import mixed_precision, pick_device
-from cropcap.core.errors import CropcapError
-from cropcap.core.model_hub import cached_weights, from_the_hub, revision_of
+from cropcap.data.pretrained import pretrained_with_tokenizer
 
 MOST_WORDS = 48  # of a sentence; the rest is not read
 LAYERS = (3, 6)  # the middle knows most about grammar, and the end about meaning
@@ -26,28 +23,9 @@ def words_and_marks(text: str) -> tuple[str, ...]:
     ]
 
 
-def pretrained_text_model(name: str, kind: str = "AutoModel") -> tuple[Any, Any]:
-    """Its tokenizer, and the model as transformers' class of that `kind` opens it."""
-    import transformers  # slow to import, and most commands never need it
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    weights = cached_weights(name)
-    source, revision = str(weights.parent) if weights else name, revision_of(name)
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, revision=revision)
-        if tokenizer.unk_token_id in tokenizer.encode("dog"):
-            raise ValueError(f"{source} has no vocabulary")
-        with torch.random.fork_rng(devices=[]):
-            model = getattr(transformers, kind).from_pretrained(source, revision=revision)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise CropcapError(f"Cannot load the text encoder {name!r}: {error}\n{from_the_hub(name)}") from error
-    return tokenizer, model.to(pick_device()).eval()
-
-
 class TextEncoder:
     def __init__(self, name: str) -> None:
-        self._tokenizer, self._model = pretrained_text_model(name)
+        self._tokenizer, self._model = pretrained_with_tokenizer(name)
         self._states: dict[tuple[str, ...], Tensor] = {}
 
     def in_context(self, sentences: Sequence[tuple[str, ...]]) -> list[Tensor]:

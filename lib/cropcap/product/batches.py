@@ -15,7 +15,7 @@ from torch import Tensor
 from cropcap.core.devices import batch_size
 from cropcap.data.photo_file import SLOW_MODEL, PhotoFile
 from cropcap.data.photos import PhotoError, blaming, flattened, squashed, upright
-from cropcap.data.shipped_backbones import quick_maps
+from cropcap.data.traced import quick_maps
 from cropcap.product.inputs import Input, PathLike
 from cropcap.product.margins import inside_margins
 from cropcap.product.opacity import subject_map

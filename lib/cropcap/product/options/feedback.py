@@ -61,7 +61,7 @@ def _add_teach(command: argparse.ArgumentParser) -> None:
 
 
 def _correct(arguments: argparse.Namespace) -> None:
-    preload("timm")
+    preload("cropcap.product.correct_command")
     from cropcap.product.correct_command import correct_command
 
     correct_command(arguments.photo, arguments.feedback, arguments.store, arguments.run, arguments.json)
@@ -74,7 +74,7 @@ def _feedback(arguments: argparse.Namespace) -> int:
 
 
 def _teach(arguments: argparse.Namespace) -> None:
-    preload("timm")
+    preload("cropcap.product.teach_command")
     from cropcap.product.teach_command import teach_command
 
     teach_command(arguments.store, arguments.out, arguments.run, arguments.fbn)

@@ -53,14 +53,14 @@ def _add_caption(command: argparse.ArgumentParser) -> None:
 
 
 def _caption(arguments: argparse.Namespace) -> int:
-    preload("cropcap.product.caption_command", captions=True)
+    preload("cropcap.product.caption_command")
     from cropcap.product.caption_command import caption_command
 
     return caption_command(arguments)
 
 
 def _crop(arguments: argparse.Namespace) -> int:
-    preload("cropcap.product.crop_command", captions=bool(arguments.manifest) and not arguments.no_alt)
+    preload("cropcap.product.crop_command")
     from cropcap.product.crop_command import crop_command
 
     return crop_command(arguments)

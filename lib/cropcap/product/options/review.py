@@ -20,7 +20,7 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 
 def _review(arguments: argparse.Namespace) -> int:
-    preload("timm")
+    preload("cropcap.product.review_command")
     from cropcap.product.review_command import review_command
 
     return review_command(arguments)
