@@ -88,7 +88,9 @@ def test_damaged_weights_are_fetched_again_or_named(cached, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(CropcapError, match=r"model\.safetensors is damaged"):
         has_the_cached_weights()
-    monkeypatch.setattr(model_hub, "hf_hub_download", lambda *arguments, **options: cached.write_bytes(whole))
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda *arguments, **options: cached.write_bytes(whole)
+    )
     assert has_the_cached_weights()
 
 

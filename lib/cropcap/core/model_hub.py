@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+import huggingface_hub as hub  # its parts load on first use, and a recorded backbone needs none
 import torch
-from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants
 
 from cropcap.core.errors import CropcapError
 
@@ -61,7 +62,7 @@ def cached_weights(repository: str) -> Path | None:
     pin = PINS.get(repository)
     for revision in (revision_of(repository), "main"):
         for name in _WEIGHTS:
-            if not isinstance(found := try_to_load_from_cache(repository, name, revision=revision), str):
+            if not isinstance(found := hub.try_to_load_from_cache(repository, name, revision=revision), str):
                 continue
             weights = Path(found)
             # An earlier release cached "main". Its revision may differ from ours while its weights do not.
@@ -80,7 +81,7 @@ def fetched_weights(repository: str, name: str) -> Path:
     if weights := cached_weights(repository):
         return weights
     try:
-        return Path(hf_hub_download(repository, name, revision=revision_of(repository)))
+        return Path(hub.hf_hub_download(repository, name, revision=revision_of(repository)))
     except Exception as error:  # each release of the hub's client raises other kinds
         raise CropcapError(f"Cannot download {repository}: {error}\n{from_the_hub(repository)}") from error
 
@@ -117,7 +118,7 @@ def _mend(repository: str, file: Path, expected: str | None) -> None:
     if whole():
         return
     try:
-        hf_hub_download(repository, file.name, revision=file.parent.name, force_download=True)
+        hub.hf_hub_download(repository, file.name, revision=file.parent.name, force_download=True)
         if not whole():
             raise ValueError("the new copy is damaged too")
     except Exception as error:  # each release of the hub's client raises other kinds

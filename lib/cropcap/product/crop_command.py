@@ -38,10 +38,10 @@ class Cropped(NamedTuple):
 
 
 def crop_command(arguments: argparse.Namespace) -> int:
-    ratios, sizes = (
-        [part for text in given for part in text.split(",")] for given in (arguments.ratio, arguments.size)
+    shapes, keep = (
+        checked_shapes(arguments.ratio, arguments.size, arguments.top),
+        checked_names(arguments.keep),
     )
-    shapes, keep = checked_shapes(ratios, list(sizes), arguments.top), checked_names(arguments.keep)
     if (arguments.alt_run or arguments.no_alt) and not arguments.manifest:
         raise CropcapError("--alt-run and --no-alt are about a manifest's alt text. Add --manifest FILE.")
     inputs = find_photos(arguments.paths, skip_crops=True)

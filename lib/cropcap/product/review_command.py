@@ -20,11 +20,10 @@ ReviewPage(manager.sheet())
 
 
 def review_command(arguments: argparse.Namespace) -> int:
-    ratios, sizes = (
-        [part for text in given for part in text.split(",")] for given in (arguments.ratio, arguments.size)
-    )
     cropper = Cropper(arguments.method, arguments.run, arguments.fast)
-    sheet = ContactSheet(cropper, arguments.paths, list(ratios), list(sizes), arguments.top, arguments.keep)
+    sheet = ContactSheet(
+        cropper, arguments.paths, arguments.ratio, arguments.size, arguments.top, arguments.keep
+    )
 
     class Manager(BaseManager):
         pass

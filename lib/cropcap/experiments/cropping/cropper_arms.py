@@ -61,8 +61,13 @@ def trivial_arms(examples_of: Callable[[Run], list[Cropped]]) -> dict[str, Arm]:
     return {"Whole photo": arm(three_tests.whole_photo), "Centred box": arm(three_tests.centred_box)}
 
 
+def _distinct(run: Run) -> list[Cropped]:
+    """A reviewed photo has a crop for each shape, and must not be in two folds."""
+    return list({example.photo.path: example for example in labelled(run)}.values())
+
+
 def fold_by_fold(run: Run) -> list[Cropped]:
-    return [example for k in range(FOLDS) for example in labelled(run)[k::FOLDS]]
+    return [example for k in range(FOLDS) for example in _distinct(run)[k::FOLDS]]
 
 
 def one_head(run: Run, **changes: float) -> ForecastSettings:
@@ -80,7 +85,7 @@ class CrossValidated:
     by_the_agent: bool = False
 
     def __call__(self, run: Run) -> dict[str, Row]:
-        examples, parts = labelled(run), []
+        examples, parts = _distinct(run), []
         for k in range(FOLDS):
             train = [example for i, example in enumerate(examples) if i % FOLDS != k]
             model = forecaster_stage(

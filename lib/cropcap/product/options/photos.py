@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from cropcap.core.preloading import preload
 from cropcap.settings import CROP_METHODS
@@ -19,8 +20,9 @@ def add_choice_options(command: argparse.ArgumentParser) -> None:
     """Those that decide the boxes."""
     add = command.add_argument
     add("paths", nargs="+", metavar="PATH", help=PATHS_HELP)
-    add("--ratio", action="append", default=[], metavar="16:9", help="may be repeated (default: any shape)")
-    add("--size", action="append", default=[], metavar="640x360", help="scale to this size; may be repeated")
+    listed: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(","), "default": []}
+    add("--ratio", **listed, metavar="16:9", help="may be repeated (default: any shape)")
+    add("--size", **listed, metavar="640x360", help="scale to this size; may be repeated")
     add("--keep", action="append", default=[], metavar="'the moon'", help="what to hold; may be repeated")
     add("--top", type=int, default=1, metavar="K", help="the K best different crops of each shape")
     add("--method", choices=CROP_METHODS, help="(default: the first of these that is trained)")
