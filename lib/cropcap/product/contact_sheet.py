@@ -67,6 +67,7 @@ class ContactSheet:
         folders = dict.fromkeys(_top_folder(item) for item in inputs if os.path.isfile(item.path))
         self.tables = [table_for(folder) for folder in folders]
         self._cards: list[Card] = []
+        self._unread = 0
         print_rows(self._crop_all(inputs, shapes), len(inputs), False, lambda row: "", inputs.left_out)
         if not self._cards:
             raise CropcapError("There are no photos to review.")
@@ -91,6 +92,7 @@ class ContactSheet:
                 reply = actions[arguments.pop("action")](**arguments)
         except CropcapError as error:
             reply = {"problem": _printable(error)}
+        reply |= {"unread": self._unread} if self._unread else {}
         return reply | {"done": sum(card.is_saved for card in self._cards), "total": len(self._cards)}
 
     def page(self, number: int | None = None) -> Json:
@@ -151,6 +153,7 @@ class ContactSheet:
         for item, version, (_, crops, error) in zip(inputs, versions, results, strict=True):
             if not error:
                 self._cards += [Card(item, *pair, version) for pair in zip(shapes, crops, strict=True)]
+            self._unread += bool(error)
             yield [{"path": str(item.path), "error": error}] if error else []
 
     def _choices(self, card: Card, keep: Sequence[str]) -> tuple[Crop, list[PixelBox]]:

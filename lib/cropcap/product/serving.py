@@ -36,4 +36,8 @@ def serve(source: str, title: str, port: int, open_browser: bool) -> int:
         ]
         with subprocess.Popen([sys.executable, "-m", "voila", path, *options], cwd=folder) as server:
             signal.signal(signal.SIGTERM, lambda *_: server.terminate())
-            return server.wait()
+            try:
+                return server.wait()
+            finally:  # an interrupt may have reached this process alone
+                server.terminate()
+                server.wait()

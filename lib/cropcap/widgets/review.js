@@ -111,6 +111,7 @@ function render({ model, el }) {
     if (reply.total) {
       Object.assign(bar, { max: reply.total, value: reply.done });
       count.textContent = `${reply.done} of ${reply.total} checked`;
+      if (reply.unread) count.textContent += ` (${reply.unread} unreadable, and left out)`;
     }
     waiting.get(ticket).resolve(reply);
     waiting.delete(ticket);
