@@ -9,6 +9,7 @@ from torch import Tensor
 
 from cropcap.core.checkpoints import checkpoint_path
 from cropcap.core.devices import pick_device
+from cropcap.core.files import atomic
 from cropcap.core.locations import SHIPPED_RUN
 from cropcap.core.processes import on_main
 from cropcap.cropping.boxes import WHOLE, area, iou, overlap, placed, sides
@@ -50,13 +51,18 @@ def trained_finder(run: Run, forecaster: str) -> Trained[SubjectFinder]:
 
 def provide_finders(run: Run) -> None:
     """Train them if the data has subjects. Otherwise the package's serve, where the backbone is the same."""
-    for forecaster, stage in FINDERS.items():
-        backbone = getattr(run.profile, forecaster).backbone
+    for forecaster in FINDERS:
         if own_labels(run, SUBJECTS):
             trained_finder(run, forecaster)
-        elif open_finder(forecaster, SHIPPED_RUN, backbone) and not run.checkpoint(stage).exists():
-            run.checkpoint(stage).parent.mkdir(parents=True, exist_ok=True)
-            on_main(partial(copyfile, checkpoint_path(SHIPPED_RUN, stage), run.checkpoint(stage)))
+        else:
+            on_main(partial(_borrow_finder, run, forecaster))  # only it reads and writes the run folder
+
+
+def _borrow_finder(run: Run, forecaster: str) -> None:
+    stage, backbone = FINDERS[forecaster], getattr(run.profile, forecaster).backbone
+    if not run.checkpoint(stage).exists() and open_finder(forecaster, SHIPPED_RUN, backbone):
+        with atomic(run.checkpoint(stage)) as scratch:
+            copyfile(checkpoint_path(SHIPPED_RUN, stage), scratch)
 
 
 def turned_ratios(examples: Sequence[Example]) -> Tensor:
