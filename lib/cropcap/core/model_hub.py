@@ -1,7 +1,6 @@
 """Pretrained weights: which revision, whether the cached copy is whole, and what to do without a network."""
 
 import hashlib
-import mmap
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -134,9 +133,6 @@ def _hub_hash(file: Path) -> str | None:
 
 
 def _hash(path: Path, as_git: bool = False) -> str:
-    size = path.stat().st_size
-    digest = hashlib.sha1(b"blob %d\0" % size) if as_git else hashlib.sha256()
-    if size:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            digest.update(content)
-    return digest.hexdigest()
+    digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if as_git else hashlib.sha256()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: digest).hexdigest()

@@ -27,13 +27,13 @@ class Download:
         self._by_name: dict[str, list[Path]] = {}
         listing = walk(folder)
         self._folders = listing.folders
-        self._top_folders = {_folded(path.name) for path in listing.folders if path.parent == folder}
+        self._top_folders = {folded(path.name) for path in listing.folders if path.parent == folder}
         for path in listing.files:
-            self._by_name.setdefault(_folded(path.name), []).append(path)
+            self._by_name.setdefault(folded(path.name), []).append(path)
         self._moved: dict[Path, Parts] = {}  # the path on another machine that each file was taken for
 
     def namesakes(self, name: str) -> list[Path]:
-        return self._by_name.get(_folded(name), [])
+        return self._by_name.get(folded(name), [])
 
     def find(self, written: str, place: str = "") -> Path | None:
         """The one file that a name or path can mean. `place` says where it was written."""
@@ -114,13 +114,13 @@ class Download:
         return Counter(parts[start:] for parts in folders for start in range(len(parts)))
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """macOS writes é as two characters, and other systems as one."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def _parts(path: str) -> Parts:
-    return tuple(posixpath.normpath(_folded(path).replace("\\", "/")).split("/"))
+    return tuple(posixpath.normpath(folded(path).replace("\\", "/")).split("/"))
 
 
 def read_photo_folder(folder: Path) -> Dataset[Example]:

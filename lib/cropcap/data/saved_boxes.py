@@ -7,7 +7,6 @@ time. `review_photo` is the format's version, and the length and hash of the fil
 import os
 import re
 import shutil
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from typing import NamedTuple
 
 from cropcap.core.errors import CropcapError
 from cropcap.core.files import atomic
+from cropcap.data.folders import folded
 from cropcap.data.photos import blaming, digest_of
 from cropcap.data.spreadsheets import read_numbers, with_row
 
@@ -106,12 +106,12 @@ class _Index:
         self._by_length: dict[int, list[CropRow]] = defaultdict(list)
         for row in read_crop_rows(table) if has_reviews(table) else []:
             if row.stamp:
-                self._by_name[_folded(self._file(row))].append(row)
+                self._by_name[folded(self._file(row))].append(row)
                 self._by_length[int(row.stamp.split("-")[1])].append(row)
 
     def rows_of(self, photo: Path) -> Iterator[CropRow]:
         """Those with its name, then those that it had before it was renamed."""
-        for row in self._by_name.get(_folded(photo), []):
+        for row in self._by_name.get(folded(str(photo)), []):
             if not os.path.exists(self._file(row)) or photo.samefile(self._file(row)):  # a.jpg is not A.jpg
                 yield row
         for row in self._by_length.get(photo.stat().st_size, []):
@@ -125,10 +125,6 @@ class _Index:
 @lru_cache(64)
 def _index(table: Path, _: tuple[int, ...]) -> _Index:
     return _Index(table)
-
-
-def _folded(path: Path | str) -> str:
-    return unicodedata.normalize("NFC", str(path)).casefold()
 
 
 class SavedBoxes:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cropcap.core.errors import CropcapError
 from cropcap.data.examples import Box, Dataset, Example, gather, split_by_name
 from cropcap.data.photos import Photo, identify_all
+from cropcap.data.saved_boxes import EDGES
 from cropcap.data.spreadsheets import read_numbers
 
 SUBJECTS = "subjects.csv"
@@ -32,9 +33,7 @@ class WithSubjects(Example):
 def read_subjects(table: Path) -> Dataset[WithSubjects]:
     """A row for each box, in shares of the upright photo. Split 70/10/20 by file name."""
     found: dict[str, tuple[list[Candidate], list[Candidate]]] = defaultdict(lambda: ([], []))
-    for line, name, numbers, (kind,) in read_numbers(
-        table, "photo", ["score", "x0", "y0", "x1", "y1"], ["kind"]
-    ):
+    for line, name, numbers, (kind,) in read_numbers(table, "photo", ["score", *EDGES], ["kind"]):
         (score, x0, y0, x1, y1), (things, faces) = numbers or [0] * 5, found[name]
         if not (0 <= x0 <= x1 <= 1 and 0 <= y0 <= y1 <= 1):
             raise CropcapError(f"{table}: line {line} is not a box in shares of the photo's sides.")

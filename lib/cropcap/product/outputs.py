@@ -2,11 +2,11 @@
 
 import os
 import re
-import unicodedata
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from cropcap.data.folders import folded
 from cropcap.data.photos import PhotoError, blaming, read_picture
 from cropcap.product.cropper import Crop
 from cropcap.product.export import Original, kind_named_by
@@ -90,4 +90,4 @@ def _decodes(path: Path) -> bool:
 
 def _same_on_any_disk(path: Path) -> str:
     """Some file systems take names that differ in case or in how an accent is encoded for one file."""
-    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
+    return folded(os.path.realpath(path))
